@@ -1,0 +1,62 @@
+use npcurr_core::genetic::{self, Gene, Selection, Settings};
+use numpy::IntoPyArray;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::convert::{Array, OrValueError, Reals, lock, persistent_class};
+
+fn selection_named(name: &str, tournament_size: usize) -> PyResult<Selection> {
+    match name {
+        "roulette" => Ok(Selection::Roulette),
+        "rank" => Ok(Selection::Rank),
+        "tournament" => Ok(Selection::Tournament(tournament_size)),
+        _ => Err(PyValueError::new_err(format!(
+            "unknown selection '{name}'; choose from roulette, rank, tournament"
+        ))),
+    }
+}
+
+persistent_class!(GeneticAlgorithm(genetic::GeneticAlgorithm) {
+    #[new]
+    #[expect(clippy::too_many_arguments)]
+    fn new(
+        genes: Vec<(f64, f64, bool, bool)>,
+        population: usize,
+        elite: f64,
+        mutation_rate: f64,
+        mutation_scale: f64,
+        selection: &str,
+        tournament_size: usize,
+        seed: u64,
+    ) -> PyResult<Self> {
+        let genes = genes.into_iter().map(|(low, high, integer, blend)| Gene { low, high, integer, blend });
+        let selection = selection_named(selection, tournament_size)?;
+        let settings = Settings { population, elite, mutation_rate, mutation_scale, selection };
+        let core = genetic::GeneticAlgorithm::new(genes.collect(), settings, seed);
+        Ok(Self(core.or_value_error()?.into()))
+    }
+
+    fn __len__(&self) -> usize {
+        lock(&self.0).population()
+    }
+
+    fn generation(&self) -> usize {
+        lock(&self.0).generation()
+    }
+
+    fn ask<'py>(&self, py: Python<'py>) -> Array<'py, f64> {
+        let genomes = lock(&self.0).genomes().to_vec();
+        genomes.into_pyarray(py)
+    }
+
+    fn tell(&self, fitness: Reals<'_>) -> PyResult<()> {
+        let fitness = fitness.as_slice()?;
+        lock(&self.0).tell(fitness).or_value_error()
+    }
+
+    fn select<'py>(&self, py: Python<'py>, fitness: Reals<'_>, count: usize) -> PyResult<Array<'py, i64>> {
+        let fitness = fitness.as_slice()?;
+        let chosen = lock(&self.0).select(fitness, count).or_value_error()?;
+        Ok(chosen.into_iter().map(|index| index as i64).collect::<Vec<_>>().into_pyarray(py))
+    }
+});

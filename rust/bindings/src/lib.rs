@@ -1,0 +1,16 @@
+//! `npcurr._core`: converts arguments and errors, and nothing else.
+//!
+//! Each object sits behind a mutex and no call lets go of the interpreter, so threads may share
+//! an object freely. Arrays arrive flat and contiguous; the Python layer sees to that.
+
+mod convert;
+mod genetic;
+mod samplers;
+
+#[pyo3::pymodule]
+mod _core {
+    #[pymodule_export]
+    use crate::genetic::GeneticAlgorithm;
+    #[pymodule_export]
+    use crate::samplers::{ActiveBias, Replay, RunningVariance, Uniform, Weighted};
+}

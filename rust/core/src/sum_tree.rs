@@ -1,0 +1,128 @@
+//! A tree of sums with O(log n) updates and searches.
+//!
+//! A node is eight weights in one cache line. Parents are always recomputed from their children,
+//! so the tree depends on its leaves alone and cannot drift. A batch moves through the tree one
+//! level at a time, without branches, which lets its cache misses overlap.
+
+const FAN_OUT: usize = 8;
+
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(align(64))]
+struct Node([f64; FAN_OUT]);
+
+impl Node {
+    #[inline]
+    fn sum(&self) -> f64 {
+        let w = &self.0;
+        ((w[0] + w[2]) + (w[4] + w[6])) + ((w[1] + w[3]) + (w[5] + w[7]))
+    }
+
+    /// The child that holds `mass`, and the mass left within that child.
+    #[inline]
+    fn choose(&self, mass: f64) -> (usize, f64) {
+        let mut starts = [0.0; FAN_OUT];
+        let mut end = self.0[0];
+        for (start, weight) in starts.iter_mut().zip(self.0).skip(1) {
+            *start = end;
+            end += weight;
+        }
+        // Rounding can push the mass to the end, past the last child that has any weight.
+        let last = f64::from_bits(end.to_bits().saturating_sub(1));
+        let mass = if mass < last { mass } else { last };
+        let child: usize = starts[1..].iter().map(|&start| usize::from(start <= mass)).sum();
+        (child, mass - starts[child % FAN_OUT])
+    }
+}
+
+/// Weights must be finite and not negative; callers check that.
+#[derive(Clone, Debug)]
+pub struct SumTree {
+    /// From the leaves up to a level of one node.
+    levels: Vec<Vec<Node>>,
+    size: usize,
+}
+
+impl SumTree {
+    /// A tree of `size` zero weights.
+    pub fn new(size: usize) -> Self {
+        let mut levels = vec![vec![Node::default(); size.div_ceil(FAN_OUT).max(1)]];
+        while let width @ 2.. = levels[levels.len() - 1].len() {
+            levels.push(vec![Node::default(); width.div_ceil(FAN_OUT)]);
+        }
+        Self { levels, size }
+    }
+
+    pub fn from_weights(weights: &[f64]) -> Self {
+        let mut tree = Self::new(weights.len());
+        tree.fill(|index, _| weights[index]);
+        tree
+    }
+
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    #[inline]
+    pub fn total(&self) -> f64 {
+        self.levels[self.levels.len() - 1][0].sum()
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> f64 {
+        self.levels[0][index / FAN_OUT].0[index % FAN_OUT]
+    }
+
+    pub fn weights(&self) -> impl Iterator<Item = f64> {
+        self.levels[0].iter().flat_map(|node| node.0).take(self.size)
+    }
+
+    /// Sets every weight to `weight(index, old weight)`, in O(n).
+    pub fn fill(&mut self, mut weight: impl FnMut(usize, f64) -> f64) {
+        for (node, start) in self.levels[0].iter_mut().zip((0..self.size).step_by(FAN_OUT)) {
+            for (leaf, index) in node.0.iter_mut().zip(start..self.size) {
+                *leaf = weight(index, *leaf);
+            }
+        }
+        self.sum_upwards(None);
+    }
+
+    /// Sets the weight of `indices[k]` to `weight(k)`, in order.
+    pub fn set(&mut self, indices: &[i64], mut weight: impl FnMut(usize) -> f64) {
+        let leaves = &mut self.levels[0][..];
+        for (position, &index) in indices.iter().enumerate() {
+            leaves[index as usize / FAN_OUT].0[index as usize % FAN_OUT] = weight(position);
+        }
+        self.sum_upwards(Some(indices));
+    }
+
+    fn sum_upwards(&mut self, changed: Option<&[i64]>) {
+        for level in 1..self.levels.len() {
+            let (lower, upper) = self.levels.split_at_mut(level);
+            let (children, parents) = (&lower[level - 1][..], &mut upper[0][..]);
+            let mut resum = |node: usize| {
+                parents[node / FAN_OUT].0[node % FAN_OUT] = children[node].sum();
+            };
+            match changed {
+                Some(leaves) if leaves.len() < children.len() => {
+                    let shift = level as u32 * FAN_OUT.ilog2();
+                    leaves.iter().for_each(|&leaf| resum(leaf as usize >> shift));
+                }
+                _ => (0..children.len()).for_each(resum),
+            }
+        }
+    }
+
+    /// For each mass in [0, total], the leaf whose span holds it; never a leaf of weight zero.
+    ///
+    /// The total must be positive. `masses` is used up.
+    pub fn find(&self, masses: &mut [f64], leaves: &mut [i64]) {
+        leaves.fill(0);
+        for level in self.levels.iter().rev() {
+            for (mass, node) in masses.iter_mut().zip(leaves.iter_mut()) {
+                let (child, rest) = level[*node as usize].choose(*mass);
+                *node = *node * FAN_OUT as i64 + child as i64;
+                *mass = rest;
+            }
+        }
+    }
+}
