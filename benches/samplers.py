@@ -1,0 +1,100 @@
+"""The samplers beside their peers. One cycle draws a batch, then updates variances and scores.
+
+python benches/samplers.py           # needs the `bench` extra
+python benches/samplers.py --sweep   # other sizes, skewed weights, construction, saving, memory
+"""
+
+import argparse
+import itertools
+import subprocess
+import sys
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import psutil
+from timing import seconds_each
+
+from npcurr.samplers import ActiveBiasSampler, ReplaySampler, Sampler, WeightedSampler
+
+Cycle = Callable[[], object]
+rng = np.random.default_rng(0)
+
+
+def ours(sampler: Sampler, batch: int, replace: bool = True, skew: float = 0.0) -> Cycle:
+    everyone = np.arange(len(sampler))
+    scale = (1.0 + rng.permutation(everyone)) ** -skew
+    for _ in range(3):
+        sampler.update(everyone, rng.random(len(sampler)) * scale)
+    losses = itertools.cycle(rng.random((16, batch)))
+
+    def cycle() -> None:
+        indices = sampler.sample(batch, replace=replace)
+        sampler.update(indices, next(losses) * scale[indices] if skew else next(losses))
+
+    return cycle
+
+
+def ours_beside_peers(size: int) -> dict[str, Cycle]:
+    from sampler_peers import PEERS
+
+    cycles = {name: peer(size, 128) for name, peer in PEERS.items()}
+    return cycles | {"npcurr": ours(ActiveBiasSampler(size, seed=0), 128)}
+
+
+def compare() -> None:
+    for size in (12_800, 1_000_000):
+        # Each timing of ours covers two passes over the tasks, and so the periodic calibration.
+        times = seconds_each(ours_beside_peers(size), {"npcurr": 2 * size // 128})
+        for name, seconds in times.items():
+            print(
+                f"{size:>10,} {name:<20} {seconds * 1e6:8.1f} µs {seconds / times['npcurr']:6.1f}×"
+            )
+
+
+def sweep() -> None:
+    makers: dict[str, Callable[[int], Sampler]] = {
+        "ActiveBias": lambda size: ActiveBiasSampler(size, seed=0),
+        "Replay": lambda size: ReplaySampler(size, seed=0),
+        "Weighted": lambda size: WeightedSampler(np.ones(size), seed=0),
+    }
+    for (name, make), size in itertools.product(makers.items(), (12_800, 10**6, 10**7)):
+        sampler = make(size)
+        cases = {
+            "batch 1": partial(ours, sampler, 1),
+            "batch 128": partial(ours, sampler, 128),
+            "batch 65,536": partial(ours, sampler, 65_536),
+            "128 distinct": partial(ours, sampler, 128, replace=False),
+            "128 skewed": partial(ours, sampler, 128, skew=1.0),
+            "construct": lambda make=make, size=size: partial(make, size),
+            "save": lambda sampler=sampler: sampler.state_dict,
+            "load": lambda sampler=sampler: partial(sampler.load_state_dict, sampler.state_dict()),
+        }
+        calls = {"batch 128": size // 128, "batch 65,536": size // 65_536}
+        row = [seconds_each({k: case()}, calls, rounds=1)[k] for k, case in cases.items()]
+        print(
+            name,
+            f"{size:,}",
+            *(f"| {k}: {s * 1e6:,.1f} µs" for k, s in zip(cases, row, strict=True)),
+        )
+
+
+def footprint() -> None:
+    before = psutil.Process().memory_info().rss
+    sampler = ActiveBiasSampler(10**7, burn_in=5, seed=0)
+    for start in range(0, 10**7, 10**4):
+        sampler.update(np.arange(start, start + 10**4), np.ones(10**4))
+    print(f"Active Bias: {(psutil.Process().memory_info().rss - before) / 1e7:.1f} bytes a task")
+    code = "import numpy,time; t=time.perf_counter(); import npcurr.samplers; print(time.perf_counter()-t)"
+    times = [float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(5)]
+    print(f"import npcurr.samplers, after NumPy: {np.median(times) * 1e3:.1f} ms")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sweep", action="store_true")
+    if parser.parse_args().sweep:
+        footprint()
+        sweep()
+    else:
+        compare()

@@ -1,0 +1,3 @@
+from npcurr.cli import main
+
+main()

@@ -1,0 +1,57 @@
+"""The `npcurr` command. Results go to standard output, progress and errors to standard error."""
+
+import logging
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from cyclopts import App, CycloptsError, Parameter
+
+import npcurr
+from npcurr.cli.environment import prepare_for_jax
+from npcurr.errors import InputError, Interrupted, RunError
+
+_COMMANDS = {
+    "train": "Train a model under a curriculum.",
+    "resume": "Continue a run from its last checkpoint.",
+    "evaluate": "Score a run's model on a task set or a suite.",
+}
+
+
+def _app() -> App:
+    app = App(
+        name="npcurr",
+        help="Neural Processes trained in JAX under curricula whose bookkeeping runs in Rust.",
+        version=lambda: npcurr.__version__,
+        help_format="plaintext",
+        result_action="return_value",
+        suppress_keyboard_interrupt=False,
+        default_parameter=Parameter(negative_iterable=()),
+    )
+    for name, summary in _COMMANDS.items():
+        app.command(f"npcurr.cli.{name}:{name}", name=name, help=summary)
+    return app
+
+
+def _exit(message: object, status: int) -> NoReturn:
+    print(message, file=sys.stderr)
+    sys.exit(status)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    logging.basicConfig(format="%(message)s")
+    # A user's own module usually lies in the folder they run from. Installed ones come first.
+    sys.path.append(str(Path.cwd()))
+    prepare_for_jax()
+    try:
+        _app()(arguments, exit_on_error=False, print_error=False)
+    except (InputError, CycloptsError) as error:
+        _exit(f"error: {error}", 2)
+    except RunError as error:
+        _exit(f"error: {error}", 1)
+    except Interrupted as stop:
+        _exit(stop, 128 + stop.signal_number)
+    except KeyboardInterrupt:
+        _exit("Stopped.", 128 + signal.SIGINT)

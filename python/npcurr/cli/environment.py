@@ -1,0 +1,32 @@
+"""What the command line tells JAX before it loads. The library itself leaves all this alone."""
+
+import os
+import warnings
+
+import platformdirs
+
+_CACHE_BYTES = 500_000_000
+
+
+def prepare_for_jax() -> None:
+    """Keep compiled programs between commands, unless the user has their own arrangement."""
+    # JAX compiles afresh when an entry is damaged or cannot be written; that needs no remark.
+    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ and (folder := _private_cache()):
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = folder
+        os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(_CACHE_BYTES))
+        os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+
+
+def _private_cache() -> str | None:
+    """The cache holds code that gets run, so one that someone else could write to is not used."""
+    folder = platformdirs.user_cache_path("npcurr") / "compiled"
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = folder.stat()
+    except OSError:
+        return None
+    # Windows has no owners of this kind; its per-user cache folder is private by its access list.
+    if hasattr(os, "getuid") and (status.st_uid != os.getuid() or status.st_mode & 0o022):
+        return None
+    return str(folder) if os.access(folder, os.W_OK) else None

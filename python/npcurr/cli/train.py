@@ -1,0 +1,27 @@
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import npcurr
+from npcurr.cli.output import print_run
+from npcurr.config.settings import Settings
+
+
+def train(
+    *,
+    out: Path | None = None,
+    config: Path | None = None,
+    settings: Annotated[Settings | None, Parameter(name="*")] = None,
+) -> None:
+    """Train a model under a curriculum.
+
+    Flags override the file, the file the preset, and the preset the defaults. The defaults shown
+    are those of np on families; a run's config.toml has the values that it used.
+
+    Args:
+        out: A new or empty folder for the run; by default a new one under runs/.
+        config: A TOML file of these settings, such as another run's config.toml.
+    """
+    options = settings.model_dump(exclude_unset=True) if settings else {}
+    print_run(npcurr.train(out=out, config=config, **options))

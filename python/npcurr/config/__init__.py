@@ -1,0 +1,1 @@
+"""Settings, their layers and their names. Nothing here loads JAX, so mistakes are caught early."""

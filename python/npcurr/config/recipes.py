@@ -1,0 +1,64 @@
+"""The layers between the defaults and what the user asks for."""
+
+from typing import Any
+
+Layer = dict[str, Any]
+
+_PUBLISHED: Layer = {
+    "stream": False,
+    "resplit": False,
+    "scale": False,
+    "init": "published",
+    "max_std": 5.0,
+    "kl_weight": 1e-4,
+    "latent_samples": 1,
+    "optimiser": "adamw",
+    "learning_rate": 1e-3,
+    "schedule": "constant",
+    "weight_decay": 1e-6,
+    "clip_value": 0.1,
+    "burn_in": 0.5,
+    "epsilon": 0.05,
+    "max_ratio": float("inf"),
+    "screener": "published",
+    "draw_ahead": False,
+}
+
+PRESETS: dict[str, Layer] = {
+    "default": {},
+    "mihai2024": _PUBLISHED
+    | {
+        "steps": 15_000,
+        "batch_size": 128,
+        "block_steps": 100,
+        "eval_every": 500,
+        "eval_tasks": 1280,
+    },
+    "yoner2024": _PUBLISHED
+    | {
+        "strategy": "genetic",
+        "tasks": "fourier",
+        "steps": 1000,
+        "batch_size": 64,
+        "pool_size": 10_000,
+        "round_share": 1.0,
+        "block_steps": 8,
+        "eval_every": 8,
+        "eval_tasks": 1000,
+    },
+}
+
+_MODELS: dict[str, Layer] = {
+    "tnp": {"depth": 4, "batch_size": 16},
+}
+
+# With as few as 3 context points, a weak KL term lets the targets leak through the latent.
+_GP: Layer = {"kl_weight": 0.05, "batch_size": 16}
+
+
+def recipe(model: str, tasks: str, has_curriculum: bool) -> Layer:
+    """Our tuned settings for a model on a task set."""
+    layer = dict(_MODELS.get(model, {}))
+    if tasks.startswith("gp-"):
+        layer |= _GP | {"stream": not has_curriculum}
+    return layer

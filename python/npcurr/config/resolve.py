@@ -1,0 +1,105 @@
+"""From flags, a file and a preset to complete, checked settings."""
+
+import difflib
+import math
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+from pydantic import ValidationError
+
+from npcurr.config import names
+from npcurr.config.recipes import PRESETS, recipe
+from npcurr.config.settings import Settings
+from npcurr.errors import InputError
+
+_LEAST_VISITS_FOR_A_VARIANCE = 3
+_MOST_VISITS_IN_A_BLOCK = 2**22
+
+
+def resolve(options: Mapping[str, Any], config: str | Path | None = None) -> Settings:
+    """Options override the file, the file the preset, and the preset our recipe."""
+    given = {name: value for name, value in options.items() if value is not None}
+    from_file = read_toml(Path(config)) if config else {}
+    validate(from_file, f"{config}: ")
+    given = from_file | given
+    given = PRESETS[validate(given).preset] | given
+    asked = validate(given)
+    strategy = names.strategy(asked.strategy)
+    names.check_model(asked.model)
+    names.task_set(asked.tasks, asked.context, asked.targets)
+    has_curriculum = strategy._replace(weighter=None) != names.Strategy() or "pool_size" in given
+    settings = validate(recipe(asked.model, asked.tasks, has_curriculum) | given)
+    _check_combination(settings, strategy)
+    return settings
+
+
+def validate(values: Mapping[str, Any], source: str = "") -> Settings:
+    """Settings from exactly these values, or one line about the first that is wrong."""
+    for name, value in values.items():
+        field = Settings.model_fields.get(name)
+        if field is None:
+            near = difflib.get_close_matches(name.lower(), Settings.model_fields)
+            hint = f"did you mean {' or '.join(near)}?" if near else "see `npcurr train --help`"
+            raise InputError(f"{source}unknown setting {name!r}; {hint}")
+        if isinstance(value, bool) and field.annotation is not bool:
+            raise InputError(f"{source}{name} cannot be true or false")
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        name = error.errors()[0]["loc"][0]
+        rules = [e["msg"].removeprefix("Input ") for e in error.errors() if e["loc"][0] == name]
+        raise InputError(
+            f"{source}{name} {' or '.join(rules)}, got {values[str(name)]!r}"
+        ) from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """A file's settings. Names may be spelled as flags are, with hyphens."""
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8, which TOML requires; save it as UTF-8") from error
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise InputError(f"cannot read {path}: {error}") from error
+    settings = {name.replace("-", "_"): value for name, value in values.items()}
+    if len(settings) < len(values):
+        raise InputError(f"{path} gives one setting twice, with a hyphen and with an underscore")
+    return settings
+
+
+def to_toml(settings: Settings) -> str:
+    return tomli_w.dumps(settings.model_dump(exclude_none=True))
+
+
+def round_steps(settings: Settings) -> int:
+    """Steps between two rounds of a changing pool."""
+    block_visits = settings.block_steps * settings.batch_size
+    return math.ceil(settings.round_every / block_visits) * settings.block_steps
+
+
+def round_slots(settings: Settings) -> int:
+    """How many slots a round replaces."""
+    return max(1, round(settings.round_share * settings.pool_size))
+
+
+def _check_combination(settings: Settings, strategy: names.Strategy) -> None:
+    if settings.block_steps * settings.batch_size > _MOST_VISITS_IN_A_BLOCK:
+        raise InputError(
+            f"block_steps times batch_size must be at most {_MOST_VISITS_IN_A_BLOCK:,}"
+        )
+    if settings.stream and (strategy.pool or strategy.sampler != "uniform"):
+        raise InputError(
+            f"{strategy.pool or strategy.sampler} needs a pool of tasks, which `stream` does away "
+            "with; turn stream off"
+        )
+    if strategy.sampler == "active_bias" and strategy.pool in ("fresh", "genetic"):
+        visits = round_steps(settings) * settings.batch_size / round_slots(settings)
+        if visits < _LEAST_VISITS_FOR_A_VARIANCE:
+            raise InputError(
+                f"active_bias needs about {_LEAST_VISITS_FOR_A_VARIANCE} visits to a task to know "
+                f"its variance, but {strategy.pool} would replace tasks after {visits:.1f}; lower "
+                "round_share or raise round_every"
+            )

@@ -1,0 +1,123 @@
+"""Every setting of a run, declared once for the flag, the file and the function."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Share = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+NotNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Steps = Annotated[int, Field(ge=1, le=1_000_000_000)]
+Points = Annotated[int, Field(ge=1, le=16_384)]
+
+
+class Settings(BaseModel):
+    """The defaults here are the recipe of `np` on `families`; `recipes` has the others."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
+    )
+
+    strategy: str = "uniform"
+    """The curriculum: uniform, active_bias, replay, screenernet, fresh, genetic or your own
+    module:Class. Join a sampler, a weighter and a pool with +."""
+    tasks: str = "families"
+    """The task set: families, noisy, fourier, gp-rbf, gp-matern, gp-periodic or module:NAME."""
+    model: str = "np"
+    """np, cnp, anp, tnp or your own module:Class."""
+    preset: Literal["default", "mihai2024", "yoner2024"] = "default"
+    """Our recipe, or a thesis's published settings."""
+    seed: int = Field(0, ge=0, lt=2**63)
+    """Fixes the initial weights, the pool and every draw."""
+    steps: Steps = 2500
+    """Optimiser steps."""
+    batch_size: int = Field(32, ge=1, le=65_536)
+    """Tasks in a step."""
+
+    pool_size: int = Field(12_800, ge=1, le=10_000_000)
+    """Tasks in the pool."""
+    stream: bool = False
+    """Train on new tasks at every step, in place of a pool."""
+    context: Points | None = None
+    """Context points in a task, if not the task set's own number."""
+    targets: Points | None = None
+    """Target points in a task, if not the task set's own number."""
+    resplit: bool = True
+    """Split a task's points into context and targets anew at each visit."""
+    scale: bool = True
+    """Standardise x and y, by the training tasks."""
+
+    width: int = Field(64, ge=16, le=4096, multiple_of=8)
+    """The width of the model's embeddings."""
+    depth: int = Field(2, ge=1, le=64)
+    """Decoder blocks, or transformer layers."""
+    init: Literal["tuned", "published"] = "tuned"
+    """The initial weights. The published ones stall for thousands of steps."""
+    max_std: float = Field(float("inf"), gt=0)
+    """A cap on the model's standard deviations."""
+    kl_weight: NotNegative = 1e-4
+    """The weight of a latent model's KL term."""
+    latent_samples: int = Field(4, ge=1, le=256)
+    """Latent samples in a latent model's predictive mixture."""
+
+    optimiser: Literal["muon", "adamw"] = "muon"
+    """Muon updates the hidden matrices and leaves the rest to Adam."""
+    learning_rate: Positive = 3e-3
+    """The peak learning rate."""
+    schedule: Literal["linear", "constant"] = "linear"
+    """A short warm-up and linear decay to zero, or one rate throughout."""
+    weight_decay: NotNegative = 0.05
+    """Decoupled weight decay; with Muon, of the hidden matrices only."""
+    clip_value: float = Field(float("inf"), gt=0)
+    """A bound on each element of the gradient."""
+    clip_norm: float = Field(1.0, gt=0)
+    """A bound on the gradient's norm."""
+
+    burn_in: Share = 0.3
+    """Active Bias: the share of the run spent on shuffled epochs."""
+    epsilon: NotNegative | Literal["mean"] = "mean"
+    """Active Bias: added to every score. "mean" is the mean score, whatever the loss's scale."""
+    max_ratio: float = Field(10.0, gt=1)
+    """Active Bias: the most that a task is drawn, as a multiple of its uniform share, or inf."""
+    temperature: Positive = 2.0
+    """Replay: β in rank^(-1/β)."""
+    staleness: Share = 0.1
+    """Replay: the share of draws that go by time since the last visit."""
+    screener: Literal["pooled", "published"] = "pooled"
+    """ScreenerNet: a network that pools over points, or the thesis's, which reads them in order."""
+    screener_burn_in: Share = 0.1
+    """ScreenerNet: the share of the run in which it learns while all weights are 1."""
+    screener_margin: Positive = 1.5
+    """ScreenerNet: M, the error at which a task's weight reaches 1."""
+
+    round_every: int = Field(4096, ge=1)
+    """fresh and genetic: visits between replacements, rounded up to whole blocks."""
+    round_share: Share = Field(0.06, gt=0)
+    """fresh and genetic: the share of the pool that a round replaces, oldest first."""
+    evolved_share: Share = 0.3
+    """genetic: the share of new tasks that are evolved; the rest are random."""
+    population: int = Field(75, ge=2, le=100_000)
+    """genetic: genomes in a generation."""
+    generations: int = Field(10, ge=0, le=10_000)
+    """genetic: generations bred in a round."""
+    elite: Share = 0.35
+    """genetic: the share of a generation that survives unchanged."""
+    mutation_rate: Share = 0.2
+    """genetic: the chance that a child's gene mutates."""
+    selection: Literal["roulette", "rank", "tournament"] = "roulette"
+    """genetic: how parents are chosen."""
+
+    block_steps: int = Field(16, ge=1, le=10_000)
+    """Steps that the device runs between two turns of the curriculum. It changes results."""
+    draw_ahead: bool = True
+    """Draw each block while the last one runs, so the curriculum sees losses one block later."""
+    devices: int | None = Field(None, ge=1, le=1024)
+    """Devices that share a batch; by default one GPU, or a CPU core for every 8 tasks. It changes
+    rounding."""
+    eval_every: Steps | None = None
+    """Steps between points of the learning curve, rounded up to whole blocks; by default a tenth
+    of the run."""
+    eval_tasks: int = Field(255, ge=1)
+    """Test tasks behind each point of the learning curve. The final scores use all."""
+    checkpoint_every: NotNegative = 30.0
+    """Seconds between checkpoints."""

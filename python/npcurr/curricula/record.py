@@ -1,0 +1,58 @@
+"""What a curriculum did during a run."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+
+class Record:
+    def __init__(self, size: int, labels: list[str]) -> None:
+        self._labels = labels
+        self._slot_draws = np.zeros(size, np.int64)
+        self._kind_draws = np.zeros(len(labels), np.int64)
+        self._kind_weights = np.zeros(len(labels))
+        self._squared_weights = 0.0
+        self._rounds: list[dict[str, Any]] = []
+
+    def add_visits(self, slots: np.ndarray, kinds: np.ndarray, weights: np.ndarray) -> None:
+        np.add.at(self._slot_draws, slots, 1)
+        self._kind_draws += np.bincount(kinds, minlength=len(self._labels))
+        self._kind_weights += np.bincount(kinds, weights, minlength=len(self._labels))
+        self._squared_weights += float(np.square(weights, dtype=np.float64).sum())
+
+    def add_round(self, step: int, notes: Mapping[str, Any]) -> None:
+        self._rounds.append({"step": step, **notes})
+
+    def summary(self) -> dict[str, Any]:
+        """The effective sample size is Kish's, (Σw)²/Σw²: of slots by draws, of visits by weight."""
+        draws = self._slot_draws.astype(np.float64)
+        total = max(draws.sum(), 1)
+        return {
+            "kinds": {
+                label: {
+                    "share_of_draws": count / total,
+                    "mean_weight": weight / count if count else None,
+                }
+                for label, count, weight in zip(
+                    self._labels, self._kind_draws, self._kind_weights, strict=True
+                )
+            },
+            "effective_tasks": total**2 / max(np.square(draws).sum(), 1),
+            "effective_visits": self._kind_weights.sum() ** 2 / max(self._squared_weights, 1),
+            "largest_share_of_draws": draws.max() / total,
+            "rounds": self._rounds,
+        }
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "slot_draws": self._slot_draws,
+            "kind_draws": self._kind_draws,
+            "kind_weights": self._kind_weights,
+            "squared_weights": self._squared_weights,
+            "rounds": self._rounds,
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        for name in self.state_dict():
+            setattr(self, f"_{name}", state[name])

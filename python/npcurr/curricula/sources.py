@@ -1,0 +1,106 @@
+"""The tasks in a pool's slots, and how a visit turns slots into a batch on the device."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from npcurr import seeds
+from npcurr.config.settings import Settings
+from npcurr.curricula.protocols import Renewal, Saved
+from npcurr.errors import InputError
+from npcurr.tasks import Tasks, TaskSet
+from npcurr.tasks.scaling import Axis, Scaling
+
+
+class Source(Saved, Protocol):
+    size: int
+    scaling: Scaling
+    labels: list[str]
+    """The kinds of task, by which a curriculum's doings are recorded."""
+    kinds: np.ndarray
+    """Each slot's index into `labels`."""
+
+    @property
+    def visit(self) -> Callable[[Any, jax.Array, jax.Array], Tasks]:
+        """A hashable, pure function from `arrays()`, slots and a key to a batch."""
+
+    def arrays(self) -> Any:
+        """The pool in the model's units, as arrays that nothing will write to."""
+
+    def test_batches(self) -> Iterator[Tasks]:
+        """In the caller's units."""
+
+
+@dataclass(frozen=True)
+class SyntheticVisit:
+    task_set: TaskSet
+    resplit: bool
+
+    def __call__(
+        self, pool: tuple[jax.Array, jax.Array], slots: jax.Array, key: jax.Array
+    ) -> Tasks:
+        x, y = (part[slots] for part in pool)
+        uniform = jax.random.uniform(key, (len(slots), 3))
+        if self.resplit:
+            # The points are independent draws, so a rotation splits them as well as a shuffle.
+            points = x.shape[1]
+            order = (jnp.arange(points) + (uniform[:, 2:] * points).astype(jnp.int32)) % points
+            x, y = (jnp.take_along_axis(part, order[..., None], 1, mode="clip") for part in (x, y))
+        return Tasks(x, y, *self.task_set.masks(uniform, y.shape[-1]))  # type: ignore[arg-type]
+
+
+def pool_size(settings: Settings) -> int:
+    return settings.block_steps * settings.batch_size if settings.stream else settings.pool_size
+
+
+class SyntheticSource:
+    """Slots that hold points drawn from a task set's functions."""
+
+    def __init__(self, task_set: TaskSet, settings: Settings) -> None:
+        self.task_set = task_set
+        self.size = pool_size(settings)
+        self.visit = SyntheticVisit(task_set, settings.resplit and not task_set.gap)
+        self.labels = [component.label for component in task_set.components]
+        self._seed = settings.seed
+        self._renewed = False
+
+        rng = seeds.generator(settings.seed, "tasks")
+        genomes = task_set.random_genomes(self.size, rng)
+        x, y = task_set.draw_points(genomes, rng)
+        axes = (Axis.fit(v) if settings.scale else Axis.identity(v.shape[-1]) for v in (x, y))
+        self.scaling = Scaling(*axes)
+        self.kinds = task_set.component_of(genomes)
+        self._x, self._y = self.scaling.x.to_model(x), self.scaling.y.to_model(y)
+
+    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        # JAX on the CPU may keep NumPy's memory, which `renew` writes to.
+        return self._x.copy(), self._y.copy()
+
+    def renew(self, renewal: Renewal, step: int) -> None:
+        genomes, expected = (
+            np.asarray(renewal.genomes),
+            (len(renewal.slots), len(self.task_set.genes)),
+        )
+        if genomes.shape != expected:
+            raise InputError(f"the pool gave genomes of shape {genomes.shape}, not {expected}")
+        x, y = self.task_set.draw_points(genomes, seeds.generator(self._seed, "points", step))
+        self._x[renewal.slots] = self.scaling.x.to_model(x)
+        self._y[renewal.slots] = self.scaling.y.to_model(y)
+        self.kinds[renewal.slots] = self.task_set.component_of(genomes)
+        self._renewed = True
+
+    def test_batches(self) -> Iterator[Tasks]:
+        return (tasks for _, tasks in self.task_set.test_batches())
+
+    def state_dict(self) -> dict[str, Any]:
+        """A pool that never changed follows from the seed."""
+        return {"x": self._x, "y": self._y, "kinds": self.kinds} if self._renewed else {}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        if state:
+            self._x, self._y, self.kinds = (np.array(state[name]) for name in ("x", "y", "kinds"))
+            self._renewed = True

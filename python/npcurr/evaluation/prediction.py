@@ -1,0 +1,74 @@
+"""A predictive distribution, in the caller's units."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtr, ndtri
+
+from npcurr.errors import InputError
+
+_BISECTIONS = 50
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """At each target, an equal mixture of Gaussians: one for each latent sample."""
+
+    means: np.ndarray
+    """[samples, ...]"""
+    stds: np.ndarray
+    """[samples, ...]"""
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self.means.mean(0)
+
+    @property
+    def std(self) -> np.ndarray:
+        return np.sqrt(np.square(self.stds).mean(0) + self.means.var(0))
+
+    def _standardise(self, y: ArrayLike) -> np.ndarray:
+        y, shape = np.asarray(y, np.float64), self.means.shape[1:]
+        # Broadcasting [points] against [points, 1] would silently give [points, points].
+        if y.ndim and tuple(n for n in shape if n != 1) != y.squeeze().shape:
+            raise InputError(f"y has shape {y.shape}, but the prediction has shape {shape}")
+        return ((y.reshape(shape) if y.ndim else y) - self.means) / self.stds
+
+    def log_prob(self, y: ArrayLike) -> np.ndarray:
+        """The log-density of each y, in nats."""
+        each = -0.5 * self._standardise(y) ** 2 - np.log(self.stds) - 0.5 * np.log(2 * np.pi)
+        with np.errstate(invalid="ignore"):
+            return np.logaddexp.reduce(each, axis=0) - np.log(len(each))
+
+    def cdf(self, y: ArrayLike) -> np.ndarray:
+        return ndtr(self._standardise(y)).mean(0)
+
+    def quantile(self, level: float) -> np.ndarray:
+        """The value that y stays below with probability `level`."""
+        if not 0 < level < 1:
+            raise InputError(f"a quantile's level must lie between 0 and 1, got {level}")
+        each = self.means + self.stds * ndtri(level)
+        low, high = each.min(0), each.max(0)
+        for _ in range(_BISECTIONS if len(each) > 1 else 0):
+            middle = (low + high) / 2
+            below = self.cdf(middle) < level
+            low, high = np.where(below, middle, low), np.where(below, high, middle)
+        return (low + high) / 2
+
+    def crps(self, y: ArrayLike) -> np.ndarray:
+        """The continuous ranked probability score, E|Y − y| − E|Y − Y′|/2, in closed form."""
+        count = len(self.means)
+        to_y = (self.stds * _mean_distance(self._standardise(y))).mean(0)
+        between = 2 / np.sqrt(np.pi) * self.stds.sum(0)
+        for index in range(1, count):
+            std = np.hypot(self.stds[:index], self.stds[index])
+            between += 2 * (
+                std * _mean_distance((self.means[:index] - self.means[index]) / std)
+            ).sum(0)
+        return to_y - between / (2 * count**2)
+
+
+def _mean_distance(centre: np.ndarray) -> np.ndarray:
+    """E|Z| for Z ~ N(centre, 1)."""
+    return centre * (2 * ndtr(centre) - 1) + np.sqrt(2 / np.pi) * np.exp(-0.5 * centre**2)

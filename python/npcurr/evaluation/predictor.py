@@ -1,0 +1,164 @@
+"""A trained model that predicts in the caller's units."""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtri
+
+from npcurr import seeds
+from npcurr.errors import InputError
+from npcurr.evaluation import metrics
+from npcurr.evaluation.prediction import Prediction
+from npcurr.evaluation.queries import Query, context_bucket, target_bucket
+from npcurr.models.base import Model, Params, blank
+from npcurr.models.layers import fold
+from npcurr.tasks import Tasks
+from npcurr.tasks.scaling import Axis, Scaling
+
+_POINTS_AT_ONCE = 7200
+"""Bounds a call's memory. It is 75 tasks of the usual size, so fitness shares the compiled shape."""
+_CHAINED_POINTS = 64
+
+
+def latent_noise(samples: int, width: int) -> np.ndarray:
+    """The fixed draws behind a predictive mixture. Every task gets the same, so that a prediction
+    does not depend on its place in a batch; they come in opposite pairs, which centres it."""
+    half = ndtri(seeds.generator(0, "latent").random((-(-samples // 2), width)))
+    return np.concatenate([half, -half])[: samples if width else 1].astype(np.float32)
+
+
+@partial(jax.jit, static_argnums=0)
+def _forward(model: Model, params: Params, tasks: Tasks, noise: jax.Array) -> jax.Array:
+    noise = jax.numpy.broadcast_to(noise[:, None], (len(noise), len(tasks.x), noise.shape[1]))
+    output = model.apply({"params": params}, blank(tasks, keep_targets=False), noise, False)
+    return jax.numpy.stack([output.mean, output.std])
+
+
+class Predictor:
+    def __init__(self, model: Model, params: Params, scaling: Scaling, noise: np.ndarray) -> None:
+        self.model, self.params, self.scaling = model, params, scaling
+        self._noise = noise
+        self._folded = jax.device_put(fold(params))
+
+    def predict(self, x_context: ArrayLike, y_context: ArrayLike, x: ArrayLike) -> Prediction:
+        """The distribution of y at each x, given the context.
+
+        Arrays are [points], [points, width] or [tasks, points, width]. A NaN in `y_context` is a
+        missing value, which also pads tasks of unequal length. The context may be empty.
+        """
+        query = Query.of(x_context, y_context, x, self.scaling)
+        found = self._answer(query, self._noise)
+        return Prediction(query.restore(found.means), query.restore(found.stds))
+
+    def sample(
+        self,
+        x_context: ArrayLike,
+        y_context: ArrayLike,
+        x: ArrayLike,
+        count: int = 1,
+        *,
+        seed: int = 0,
+        autoregressive: bool | None = None,
+    ) -> np.ndarray:
+        """`count` coherent functions at x, as [count, ...].
+
+        A latent model decodes one latent sample for each. Otherwise, or if `autoregressive`, up
+        to 64 of the targets are drawn one at a time, in random order, each joining the context;
+        the others are then drawn given those.
+        """
+        if count < 1:
+            raise InputError(f"count must be at least 1, got {count}")
+        if autoregressive is False and not self.model.latent_width:
+            raise InputError("this model has no latent, so its samples are autoregressive")
+        query = Query.of(x_context, y_context, x, self.scaling)
+        rng = seeds.generator(seed, "functions")
+        if autoregressive or not self.model.latent_width:
+            return query.restore(self._chain(query, count, rng))
+        noise = rng.standard_normal((count, 1, self.model.latent_width), np.float32)
+        return query.restore(np.concatenate([self._answer(query, one).means for one in noise]))
+
+    def predict_tasks(
+        self, tasks: Tasks, at_once: int | None = None, noise: np.ndarray | None = None
+    ) -> Prediction:
+        """[tasks, T, y width] for a batch in the caller's units, `at_once` tasks to a call."""
+        count, at_once = len(tasks.x), at_once or max(1, _POINTS_AT_ONCE // tasks.x.shape[1])
+        scaled, noise = self.scaling.to_model(tasks), self._noise if noise is None else noise
+
+        def forward(start: int) -> np.ndarray:
+            chunk = scaled.take(np.arange(start, start + at_once) % count)
+            return np.asarray(_forward(self.model, self._folded, chunk, noise))
+
+        parts = [forward(start) for start in range(0, count, at_once)]
+        means, stds = np.concatenate(parts, axis=2, dtype=np.float64)[:, :, :count]
+        centre, scale = self.scaling.y
+        return Prediction(means * scale + centre, stds * scale)
+
+    def score(self, batches: Iterable[Tasks]) -> metrics.Scores:
+        return metrics.score((tasks, self.predict_tasks(tasks)) for tasks in batches)
+
+    def _answer(self, query: Query, noise: np.ndarray) -> Prediction:
+        """Pads to one of a few shapes; a long run of targets becomes several tasks."""
+        tasks, targets, y_width = len(query.x), query.x.shape[1], query.y_context.shape[-1]
+        context = context_bucket(query.x_context.shape[1])
+        size = target_bucket(targets, context)
+        pieces = max(1, -(-targets // size))
+        x_context, y_context = (
+            _padded(part, context) for part in (query.x_context, query.y_context)
+        )
+        x = _padded(query.x, pieces * size).reshape(tasks * pieces, size, -1)
+
+        most = max(1, _POINTS_AT_ONCE // (context + size))
+        at_once = 1 if len(x) <= 4 else most
+        means, stds = np.empty((2, len(noise), len(x), size, y_width))
+        for start in range(0, len(x), at_once):
+            rows = np.arange(start, min(start + at_once, len(x)))
+            asked = np.where(np.isnan(x[rows, :, :1]), np.nan, np.zeros(y_width))
+            batch = Tasks.join(x_context[rows // pieces], y_context[rows // pieces], x[rows], asked)
+            found = self.predict_tasks(batch, at_once, noise)
+            means[:, rows], stds[:, rows] = found.means, found.stds
+        return Prediction(
+            *(
+                part.reshape(len(noise), tasks, -1, y_width)[:, :, :targets]
+                for part in (means, stds)
+            )
+        )
+
+    def _chain(self, query: Query, count: int, rng: np.random.Generator) -> np.ndarray:
+        (tasks, targets, _), given = query.x.shape, query.x_context.shape[1]
+        chained = rng.permutation(targets)[:_CHAINED_POINTS]
+        x, x_context, y_context = (
+            np.tile(part, (count, 1, 1)) for part in (query.x, query.x_context, query.y_context)
+        )
+        x_context = np.concatenate([x_context, x[:, chained]], axis=1)
+        y_context = _padded(y_context, x_context.shape[1])
+
+        def draw(at: np.ndarray) -> np.ndarray:
+            found = self._answer(
+                query._replace(x_context=x_context, y_context=y_context, x=at), self._noise
+            )
+            return rng.normal(found.mean, found.std)
+
+        for place, target in enumerate(chained, start=given):
+            y_context[:, place : place + 1] = draw(x[:, target : target + 1])
+        y = draw(x)
+        y[:, chained] = y_context[:, given:]
+        return y.reshape(count, tasks, *y.shape[1:])
+
+    def state_dict(self) -> dict[str, Any]:
+        axes = {name: axis._asdict() for name, axis in self.scaling._asdict().items()}
+        return {"weights": self.params, "scaling": axes, "latent_noise": self._noise}
+
+    @classmethod
+    def from_state(cls, model: Model, state: Mapping[str, Any]) -> "Predictor":
+        scaling = Scaling(**{name: Axis(**axis) for name, axis in state["scaling"].items()})
+        return cls(model, state["weights"], scaling, state["latent_noise"])
+
+
+def _padded(points: np.ndarray, length: int) -> np.ndarray:
+    padded = np.full((len(points), length, points.shape[2]), np.nan)
+    padded[:, : points.shape[1]] = points
+    return padded

@@ -1,0 +1,105 @@
+"""A genetic algorithm over bounded real and integer genes. It needs NumPy alone."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from npcurr import _core
+from npcurr._bridge import Persistent, as_count, as_seed, as_vector
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from numpy.typing import ArrayLike, NDArray
+
+Crossover = Literal["uniform", "blend"]
+
+
+class GeneticAlgorithm(Persistent):
+    """Ask for a generation, tell its fitness, and repeat. Higher is fitter.
+
+    >>> ga = GeneticAlgorithm([-1, -1], [1, 1], seed=0)
+    >>> for _ in range(50):
+    ...     ga.tell(-((ga.ask() - 0.5) ** 2).sum(axis=1))
+    >>> ga.ask()[0].round(1)
+    array([0.5, 0.5])
+
+    Args:
+        low: Each gene's least value.
+        high: Each gene's greatest value.
+        integer: Whether genes are whole numbers: one flag for all, or one for each.
+        population: Genomes in a generation. The first is uniform within the bounds.
+        elite: The share of a generation that survives unchanged, rounded to whole genomes.
+        selection: How parents are chosen. "roulette" goes in proportion to fitness; where some is
+            negative or all lies within 1%, it is measured from just below the least. "rank" goes
+            in proportion to rank, and "tournament" takes the fittest of `tournament_size`.
+        crossover: "uniform" takes a gene from either parent, "blend" from anywhere between them.
+            One for all genes, or one for each.
+        mutation_rate: The chance that a child's gene takes a Gaussian step. Steps reflect at the
+            bounds, and move an integer gene by at least 1.
+        mutation_scale: The step's standard deviation, as a share of the gene's range.
+    """
+
+    _core_type = _core.GeneticAlgorithm
+    _core: _core.GeneticAlgorithm
+
+    def __init__(
+        self,
+        low: ArrayLike,
+        high: ArrayLike,
+        *,
+        integer: bool | Sequence[bool] = False,
+        population: int = 75,
+        elite: float = 0.35,
+        selection: Literal["roulette", "rank", "tournament"] = "roulette",
+        tournament_size: int = 3,
+        crossover: Crossover | Sequence[Crossover] = "uniform",
+        mutation_rate: float = 0.2,
+        mutation_scale: float = 0.125,
+        seed: int | None = None,
+    ) -> None:
+        low, high = as_vector("low", low), as_vector("high", high)
+        if len(low) != len(high):
+            raise ValueError(f"low has {len(low)} genes but high has {len(high)}")
+        integers = _for_each_gene("integer", integer, len(low), (False, True))
+        crossovers = _for_each_gene("crossover", crossover, len(low), ("uniform", "blend"))
+        blends = [name == "blend" for name in crossovers]
+        self._core = _core.GeneticAlgorithm(
+            list(zip(low, high, map(bool, integers), blends, strict=True)),
+            as_count("population", population),
+            elite,
+            mutation_rate,
+            mutation_scale,
+            selection,
+            as_count("tournament_size", tournament_size),
+            as_seed(seed),
+        )
+
+    @property
+    def generation(self) -> int:
+        """How many times `tell` has bred."""
+        return self._core.generation()
+
+    def ask(self) -> NDArray[np.float64]:
+        """A copy of the genomes, [population, genes]. The elite come first, fittest first."""
+        return self._core.ask().reshape(len(self._core), -1)
+
+    def tell(self, fitness: ArrayLike) -> None:
+        """Breed the next generation from each genome's fitness. Ties are broken at random."""
+        self._core.tell(as_vector("fitness", fitness))
+
+    def select(self, fitness: ArrayLike, count: int) -> NDArray[np.int64]:
+        """The indices of `count` genomes, drawn with replacement as parents are."""
+        return self._core.select(as_vector("fitness", fitness), as_count("count", count))
+
+
+def _for_each_gene(name: str, given: object, genes: int, choices: tuple[object, ...]) -> list:
+    values = [given] * genes if np.ndim(given) == 0 else list(np.asarray(given))  # type: ignore[arg-type]
+    if len(values) != genes or any(value not in choices for value in values):
+        raise ValueError(
+            f"{name} must be {choices[0]!r} or {choices[1]!r}, or one of those for each of the "
+            f"{genes} genes; got {given!r}"
+        )
+    return values

@@ -1,0 +1,172 @@
+"""Layers that the models share.
+
+Sums along rows and columns are written as matrix products and the gradients by hand, because
+XLA's CPU reductions are far slower than its products.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from npcurr.models.base import Params
+
+_NORM_EPSILON = 1e-6
+_LEAK = 0.01
+_UNIT_PARAMS = {"kernel", "bias", "scale", "shift"}
+
+
+def _row_means(rows: jax.Array, weights: jax.Array | None = None) -> jax.Array:
+    width = rows.shape[1]
+    return (rows @ (jnp.ones(width, rows.dtype) if weights is None else weights))[:, None] / width
+
+
+def _column_sums(rows: jax.Array) -> jax.Array:
+    return jnp.ones(len(rows), rows.dtype) @ rows
+
+
+@jax.custom_vjp
+def _affine(rows: jax.Array, kernel: jax.Array, bias: jax.Array) -> jax.Array:
+    return rows @ kernel + bias
+
+
+def _affine_forward(rows: jax.Array, kernel: jax.Array, bias: jax.Array) -> Any:
+    return _affine(rows, kernel, bias), (rows, kernel)
+
+
+def _affine_backward(saved: Any, grad: jax.Array) -> Any:
+    rows, kernel = saved
+    return grad @ kernel.T, rows.T @ grad, _column_sums(grad)
+
+
+_affine.defvjp(_affine_forward, _affine_backward)
+
+
+def _normalise_forward(rows: jax.Array, scale: jax.Array, shift: jax.Array, leaky: bool) -> Any:
+    inverse_rms = jax.lax.rsqrt(_row_means(rows * rows) + _NORM_EPSILON)
+    out = rows * inverse_rms * scale + shift
+    if leaky:
+        out = jnp.maximum(out, _LEAK * out)
+    return out, (rows, inverse_rms, scale, out)
+
+
+def _normalise_backward(leaky: bool, saved: Any, grad: jax.Array) -> Any:
+    rows, inverse_rms, scale, out = saved
+    if leaky:
+        grad = jnp.where(out >= 0, grad, _LEAK * grad)
+    product = grad * rows
+    along_rows = _row_means(product, scale) * inverse_rms * inverse_rms
+    return (
+        inverse_rms * (grad * scale - rows * along_rows),
+        inverse_rms[:, 0] @ product,
+        _column_sums(grad),
+    )
+
+
+def _normalise_plainly(rows: jax.Array, scale: jax.Array, shift: jax.Array, leaky: bool) -> Any:
+    """LayerNorm of rows whose mean is already 0, then optionally a leaky ReLU."""
+    return _normalise_forward(rows, scale, shift, leaky)[0]
+
+
+_normalise = jax.custom_vjp(_normalise_plainly, nondiff_argnums=(3,))
+_normalise.defvjp(_normalise_forward, _normalise_backward)
+
+
+def fold(params: Params) -> Params:
+    """Move the centring of each `Unit`'s LayerNorm into its weights.
+
+    Every model is applied to folded parameters. Folding once a step, rather than centring each
+    point's activations, saves two passes over them.
+    """
+    if not isinstance(params, Mapping):
+        return params
+    if params.keys() == _UNIT_PARAMS:
+        centred = {
+            name: params[name] - params[name].mean(-1, keepdims=True) for name in ("kernel", "bias")
+        }
+        return {**params, **centred}
+    return {name: fold(child) for name, child in params.items()}
+
+
+def _lecun_normal(key: jax.Array, shape: tuple[int, int], gain: float = 1.0) -> jax.Array:
+    return gain * nn.initializers.lecun_normal()(key, shape)
+
+
+class Dense(nn.Module):
+    """An affine map of the last axis."""
+
+    width: int
+    gain: float = 1.0
+    """Scales the initial kernel."""
+
+    @nn.compact
+    def __call__(self, h: jax.Array) -> jax.Array:
+        kernel = self.param("kernel", _lecun_normal, (h.shape[-1], self.width), self.gain)
+        bias = self.param("bias", nn.initializers.zeros, (self.width,))
+        return _affine(h.reshape(-1, h.shape[-1]), kernel, bias).reshape(*h.shape[:-1], self.width)
+
+
+class LayerNorm(nn.Module):
+    @nn.compact
+    def __call__(self, h: jax.Array) -> jax.Array:
+        rows = h.reshape(-1, h.shape[-1])
+        scale = self.param("scale", nn.initializers.ones, rows.shape[1:])
+        shift = self.param("shift", nn.initializers.zeros, rows.shape[1:])
+        return _normalise(rows - _row_means(rows), scale, shift, False).reshape(h.shape)
+
+
+class Unit(nn.Module):
+    """Dense, LayerNorm and leaky ReLU, given parameters that went through `fold`."""
+
+    width: int
+    bias_spread: float = 0.0
+    """Each output starts with its kink at a random input within this distance of 0.
+
+    With zero biases, LayerNorm of w·x for a scalar x shows only the sign of x, and training stalls.
+    """
+
+    @nn.compact
+    def __call__(self, h: jax.Array) -> jax.Array:
+        kernel = self.param("kernel", _lecun_normal, (h.shape[-1], self.width))
+
+        def initial_bias(key: jax.Array) -> jax.Array:
+            if not self.bias_spread:
+                return jnp.zeros(self.width)
+            kinks = jax.random.uniform(key, kernel.shape, minval=-1, maxval=1) * self.bias_spread
+            return -(kernel * kinks).sum(0)
+
+        rows = _affine(h.reshape(-1, h.shape[-1]), kernel, self.param("bias", initial_bias))
+        scale = self.param("scale", nn.initializers.ones, (self.width,))
+        shift = self.param("shift", nn.initializers.zeros, (self.width,))
+        return _normalise(rows, scale, shift, True).reshape(*h.shape[:-1], self.width)
+
+
+class Units(nn.Module):
+    """Units in a row. `bias_spread` applies to the first, which sees the raw input."""
+
+    widths: Sequence[int]
+    bias_spread: float = 0.0
+
+    @nn.compact
+    def __call__(self, h: jax.Array) -> jax.Array:
+        for index, width in enumerate(self.widths):
+            h = Unit(width, 0.0 if index else self.bias_spread, name=f"unit{index}")(h)
+        return h
+
+
+def spread(raw: jax.Array, cap: float) -> jax.Array:
+    """A standard deviation from an unbounded number."""
+    return jnp.minimum(nn.softplus(1 + raw) + 1e-4, cap)
+
+
+def with_presence(y: jax.Array, observed: jax.Array) -> jax.Array:
+    """y as a network's input. With several outputs, flags tell a missing value from a zero."""
+    y = jnp.where(observed, y, 0)
+    return y if y.shape[-1] == 1 else jnp.concatenate([y, ~observed], axis=-1)
+
+
+def masked_means(h: jax.Array, masks: jax.Array) -> jax.Array:
+    """[tasks, k, width] means of h [tasks, points, width] under masks [tasks, k, points]."""
+    return (masks / masks.sum(-1, keepdims=True).clip(1)).astype(h.dtype) @ h

@@ -1,0 +1,194 @@
+"""Takes a run to its end: trains, evaluates and saves."""
+
+import contextlib
+import math
+import platform
+import shlex
+import time
+from collections.abc import Iterator, Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import psutil
+from threadpoolctl import threadpool_limits
+
+from npcurr.config import names
+from npcurr.config.settings import Settings
+from npcurr.curricula.sources import SyntheticSource, pool_size
+from npcurr.errors import Interrupted
+from npcurr.models import build_model
+from npcurr.runs import files, signals
+from npcurr.runs.folder import Run, RunFolder
+from npcurr.runs.progress import ProgressDisplay
+from npcurr.training import devices
+from npcurr.training.loop import Trainer
+
+_CURVE_POINTS = 10
+
+
+def start(settings: Settings, out: str | Path | None, progress: bool) -> Run:
+    clock = Clock()
+    count = devices.choose_count(settings.devices, settings.batch_size)
+    settings = settings.model_copy(update={"devices": count})
+    # A run that cannot start leaves no folder in the way of the corrected command.
+    trainer = build_trainer(settings, count)
+    with clock.timing("compile"):
+        trainer.compile()
+    folder = RunFolder.with_new_name(settings) if out is None else RunFolder(out)
+    with folder.locked():
+        folder.check_unused()
+        folder.write_settings(settings)
+        return Driver(folder, trainer, clock, []).finish(progress)
+
+
+def resume(folder: RunFolder, device_count: int | None, progress: bool) -> Run:
+    clock = Clock()
+    with folder.locked():
+        saved = folder.read_checkpoint()
+        settings = folder.read_settings(saved)
+        if device_count is None and settings.devices:
+            device_count = min(settings.devices, len(devices.available(settings.devices)))
+        trainer = build_trainer(settings, devices.choose_count(device_count, settings.batch_size))
+        if saved:
+            trainer.load_state_dict(saved["trainer"])
+            clock.add(saved["seconds"])
+        with clock.timing("compile"):
+            trainer.compile()
+        return Driver(folder, trainer, clock, saved["metrics"] if saved else []).finish(progress)
+
+
+def build_trainer(settings: Settings, device_count: int) -> Trainer:
+    task_set = names.task_set(settings.tasks, settings.context, settings.targets)
+    values = pool_size(settings) * task_set.points * sum(task_set.widths)
+    # Points are drawn and scaled in float64, and each CPU device keeps a float32 copy.
+    needed = values * (20 + 4 * device_count)
+    devices.check_memory(needed, psutil.virtual_memory().available, "pool_size, context or targets")
+    return Trainer(
+        settings, build_model(settings), SyntheticSource(task_set, settings), device_count
+    )
+
+
+class Clock:
+    """Seconds by activity, over all the processes that have worked on a run."""
+
+    def __init__(self) -> None:
+        self._began = time.perf_counter()
+        self._seconds = dict.fromkeys(("total", "compile", "train", "evaluate", "save"), 0.0)
+
+    def add(self, seconds: Mapping[str, float]) -> None:
+        for activity, spent in seconds.items():
+            self._seconds[activity] += spent
+
+    @contextlib.contextmanager
+    def timing(self, activity: str) -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        self.add({activity: time.perf_counter() - began})
+
+    def read(self) -> dict[str, float]:
+        return self._seconds | {"total": self._seconds["total"] + time.perf_counter() - self._began}
+
+
+class Driver:
+    def __init__(
+        self, folder: RunFolder, trainer: Trainer, clock: Clock, rows: list[dict[str, Any]]
+    ) -> None:
+        self._folder, self._trainer, self._clock, self._rows = folder, trainer, clock, rows
+        self._settings = settings = trainer.settings
+        interval = settings.eval_every or settings.steps / _CURVE_POINTS
+        self._eval_every = math.ceil(interval / settings.block_steps) * settings.block_steps
+        self._curve_tasks = next(trainer.source.test_batches()).take(slice(settings.eval_tasks))
+        self._next_save = time.monotonic() + settings.checkpoint_every
+
+    def finish(self, progress: bool) -> Run:
+        trainer, steps = self._trainer, self._settings.steps
+        # Idle BLAS threads spin, and would take the cores from JAX.
+        with (
+            threadpool_limits(1),
+            signals.deferred() as received,
+            ProgressDisplay(trainer.step, steps, progress) as display,
+        ):
+            self._folder.write_metrics(self._rows)
+            verb = f"Resuming at step {trainer.step}" if trainer.step else "Training"
+            display.say(
+                f"{verb} on {devices.describe(list(trainer.program.devices))}, in {self._folder.path}"
+            )
+            if trainer.step == 0:
+                # Any part whose state cannot be saved fails now, not after hours.
+                self._save()
+            while trainer.step < steps:
+                self._advance()
+                if received or trainer.step == steps or time.monotonic() >= self._next_save:
+                    self._save()
+                display.show(trainer.step, trainer.loss)
+                if received:
+                    raise Interrupted(
+                        f"Stopped and saved at step {trainer.step} of {steps}. To continue:\n"
+                        f"npcurr resume {shlex.quote(str(self._folder.path))}",
+                        received[0],
+                    )
+        self._conclude()
+        return Run(self._folder.path)
+
+    def _advance(self) -> None:
+        trainer = self._trainer
+        with self._clock.timing("train"):
+            trainer.advance()
+        if trainer.step % self._eval_every and trainer.step < self._settings.steps:
+            return
+        self._wait()
+        with self._clock.timing("evaluate"):
+            scores = trainer.predictor().score([self._curve_tasks])
+        row = (
+            self._counts() | {"seconds": self._clock.read()["train"], "loss": trainer.loss} | scores
+        )
+        self._rows.append(row)
+        self._folder.append_metrics(row)
+
+    def _wait(self) -> None:
+        with self._clock.timing("train"):
+            self._trainer.wait()
+
+    def _counts(self) -> dict[str, Any]:
+        return {
+            "steps": self._trainer.step,
+            "visits": self._trainer.step * self._settings.batch_size,
+            "extra_forward_passes": self._trainer.extra_forward_passes,
+        }
+
+    def _save(self) -> None:
+        self._wait()
+        with self._clock.timing("save"):
+            self._folder.write_checkpoint(
+                {
+                    "settings": self._settings.model_dump(),
+                    "step": self._trainer.step,
+                    "model": self._trainer.predictor().state_dict(),
+                    "trainer": self._trainer.state_dict(),
+                    "metrics": self._rows,
+                    "seconds": self._clock.read(),
+                }
+            )
+        self._next_save = time.monotonic() + self._settings.checkpoint_every
+
+    def _conclude(self) -> None:
+        from npcurr.reports.fits import draw_fits
+
+        trainer, model = self._trainer, self._trainer.predictor()
+        with self._clock.timing("evaluate"):
+            scores = model.score(trainer.source.test_batches())
+        with files.replacing(self._folder.path / "fits.png") as file:
+            draw_fits(model, self._curve_tasks).savefig(file, format="png")
+        packages = {name: version(name) for name in ("npcurr", "jax", "flax", "optax", "numpy")}
+        self._folder.write_summary(
+            self._counts()
+            | {
+                "skipped_steps": trainer.skipped_steps,
+                "test": scores,
+                "seconds": self._clock.read(),
+                "device": devices.describe(list(trainer.program.devices)),
+                "versions": packages | {"python": platform.python_version()},
+                "curriculum": trainer.record.summary(),
+            }
+        )

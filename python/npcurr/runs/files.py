@@ -1,0 +1,51 @@
+"""Writing a file so that a crash leaves either its old content or its new."""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from npcurr.errors import RunError
+
+PARTIAL = ".partial"
+
+
+@contextlib.contextmanager
+def write_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RunError(
+            f"cannot write {path}: {error.strerror or error}. What was saved before is intact."
+        ) from error
+
+
+@contextlib.contextmanager
+def replacing(path: Path, keep_old_as: Path | None = None) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` once it is whole and on disk."""
+    partial = path.with_name(path.name + PARTIAL)
+    try:
+        with write_errors(path):
+            with partial.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            if keep_old_as and path.exists():
+                path.replace(keep_old_as)
+            partial.replace(path)
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as file:
+        file.write(text.encode())
+
+
+def to_json(value: Any, indent: int | None = None) -> str:
+    """Strict JSON, in which a number that is not finite is null."""
+    parsed = json.loads(json.dumps(value), parse_constant=lambda _: None)
+    return json.dumps(parsed, indent=indent, ensure_ascii=False)

@@ -1,0 +1,172 @@
+"""The files of a run, and who may write them."""
+
+import contextlib
+import itertools
+import json
+import logging
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import filelock
+
+from npcurr.config.resolve import read_toml, to_toml, validate
+from npcurr.config.settings import Settings
+from npcurr.errors import InputError, RunError
+from npcurr.runs import checkpoint, files
+
+_log = logging.getLogger("npcurr")
+_LOCK = ".lock"
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run's folder. It can stand wherever a path can."""
+
+    path: Path
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The final scores, counts, timings and versions."""
+        return json.loads((self.path / "summary.json").read_bytes())
+
+    @property
+    def metrics(self) -> list[dict[str, Any]]:
+        """The learning curve."""
+        return [json.loads(row) for row in (self.path / "metrics.jsonl").read_bytes().splitlines()]
+
+
+class SavedModel(NamedTuple):
+    settings: Settings
+    state: dict[str, Any]
+
+
+class RunFolder:
+    def __init__(self, path: str | Path | Run) -> None:
+        self.path = Path(path).expanduser()
+        self._config = self.path / "config.toml"
+        self._latest = self.path / "checkpoint.npz"
+        self._previous = self.path / "checkpoint.previous.npz"
+        self._latest_is_damaged = False
+
+    @classmethod
+    def with_new_name(cls, settings: Settings) -> "RunFolder":
+        stem = re.sub(r"[^\w+-]", "_", f"{settings.model}-{settings.tasks}-{settings.strategy}")
+        for number in itertools.count(1):
+            path = Path("runs", f"{stem}-{number}")
+            with files.write_errors(path), contextlib.suppress(FileExistsError):
+                path.mkdir(parents=True)
+                break
+        return cls(path)
+
+    def check_unused(self) -> None:
+        if self._config.exists():
+            raise InputError(
+                f"{self.path} already holds a run; choose another folder, or continue it with "
+                f"`npcurr resume`"
+            )
+        if self.path.is_file() or any(
+            entry.name != _LOCK and entry.suffix != files.PARTIAL for entry in self.path.glob("*")
+        ):
+            raise InputError(f"{self.path} exists and is not an empty folder; choose another")
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """The operating system holds the lock, so it ends with the process, however that ends."""
+        lock = filelock.FileLock(self.path / _LOCK, blocking=False)
+        with files.write_errors(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire()
+            except filelock.Timeout:
+                raise RunError(f"another process is writing {self.path}") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def write_settings(self, settings: Settings) -> None:
+        files.write_text(self._config, to_toml(settings))
+
+    def read_settings(self, saved: Mapping[str, Any] | None) -> Settings:
+        """The run's settings, provided that its file still says what its checkpoint does."""
+        if not self._config.is_file():
+            raise InputError(f"{self.path} is not a run: it has no {self._config.name}")
+        settings = validate(read_toml(self._config), f"{self._config}: ")
+        for name, value in validate(saved["settings"]) if saved else ():
+            if getattr(settings, name) != value:
+                raise InputError(
+                    f"{self._config} has changed since the run began: {name} was {value!r} and is "
+                    f"now {getattr(settings, name)!r}. Change it back, or start a new run from it "
+                    "with `npcurr train --config`"
+                )
+        return settings
+
+    def write_checkpoint(self, state: Mapping[str, Any]) -> None:
+        with files.replacing(
+            self._latest, None if self._latest_is_damaged else self._previous
+        ) as file:
+            checkpoint.write(file, state)
+        self._latest_is_damaged = False
+
+    def read_checkpoint(self, parts: Collection[str] | None = None) -> dict[str, Any] | None:
+        """The newest checkpoint that is whole, or None if none was ever written."""
+        problems = []
+        for path in filter(Path.exists, (self._latest, self._previous)):
+            try:
+                state = checkpoint.read(path, parts)
+            except checkpoint.Damaged as damage:
+                problems.append(str(damage))
+                continue
+            if problems:
+                self._latest_is_damaged = True
+                _log.warning("%s; using the earlier %s", problems[0], path.name)
+            return state
+        if problems:
+            raise InputError(
+                f"{'; '.join(problems)}, and there is no earlier good checkpoint. To repeat the "
+                f"run, use `npcurr train --config {self._config}`"
+            )
+        return None
+
+    def read_model(self) -> SavedModel:
+        saved = self.read_checkpoint(["settings", "model", "step"])
+        if saved is None:
+            self.read_settings(None)
+            raise InputError(f"{self.path} has no checkpoint yet; continue it with `npcurr resume`")
+        settings = validate(saved["settings"])
+        if saved["step"] < settings.steps:
+            _log.warning(
+                "%s is unfinished: this is step %d of %d", self.path, saved["step"], settings.steps
+            )
+        return SavedModel(settings, saved["model"])
+
+    def is_finished(self) -> bool:
+        """The summary is written last. A damaged last checkpoint leaves the run to finish again."""
+        if not (self.path / "summary.json").exists():
+            self.read_settings(None)
+            return False
+        try:
+            saved = checkpoint.read(self._latest)
+        except checkpoint.Damaged:
+            return False
+        return saved["step"] == self.read_settings(saved).steps
+
+    def write_metrics(self, rows: Sequence[Mapping[str, Any]]) -> None:
+        files.write_text(
+            self.path / "metrics.jsonl", "".join(files.to_json(r) + "\n" for r in rows)
+        )
+
+    def append_metrics(self, row: Mapping[str, Any]) -> None:
+        """A torn line does no harm: resuming rewrites the file from the checkpoint's rows."""
+        path = self.path / "metrics.jsonl"
+        with files.write_errors(path), path.open("a", encoding="utf-8") as file:
+            file.write(files.to_json(row) + "\n")
+
+    def write_summary(self, summary: Mapping[str, Any]) -> None:
+        files.write_text(self.path / "summary.json", files.to_json(summary, indent=2) + "\n")

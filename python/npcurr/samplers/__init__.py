@@ -1,0 +1,26 @@
+"""Fast samplers for any training loop. This module needs NumPy alone, and loads no JAX.
+
+>>> sampler = ActiveBiasSampler(12_800, seed=0)
+>>> indices = sampler.sample(128)
+>>> sampler.update(indices, [0.5] * 128)
+"""
+
+from npcurr.samplers.batches import BatchSampler
+from npcurr.samplers.rules import (
+    ActiveBiasSampler,
+    ReplaySampler,
+    Sampler,
+    UniformSampler,
+    WeightedSampler,
+)
+from npcurr.samplers.statistics import RunningVariance
+
+__all__ = [
+    "ActiveBiasSampler",
+    "BatchSampler",
+    "ReplaySampler",
+    "RunningVariance",
+    "Sampler",
+    "UniformSampler",
+    "WeightedSampler",
+]

@@ -1,0 +1,131 @@
+"""The samplers. Each is one rule for turning reported values into probabilities."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from npcurr import _core
+from npcurr._bridge import as_count, as_indices, as_seed, as_vector
+from npcurr.samplers.statistics import PerTask, RunningVariance
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+
+
+class Sampler(PerTask):
+    """The interface that all samplers share. A seed fixes the stream; `None` takes a random one."""
+
+    def sample(self, count: int, *, replace: bool = True) -> NDArray[np.int64]:
+        """Draw `count` tasks, in O(log n) each.
+
+        Without replacement, each draw follows the probabilities of the tasks not yet drawn.
+        """
+        return self._core.sample(as_count("count", count), replace)
+
+    def probabilities(self, indices: ArrayLike | None = None) -> NDArray[np.float64]:
+        """The chance of each task, or of each of `indices`, at the next draw."""
+        if indices is None:
+            return self._core.probabilities(None)
+        indices = as_indices(indices)
+        return self._core.probabilities(indices.ravel()).reshape(indices.shape)
+
+
+class UniformSampler(Sampler):
+    """Shuffled epochs: every task once, then again in a new order. Losses change nothing."""
+
+    _core_type = _core.Uniform
+
+    def __init__(self, size: int, *, seed: int | None = None) -> None:
+        self._core = _core.Uniform(as_count("size", size), as_seed(seed))
+
+
+class WeightedSampler(Sampler):
+    """Draws in proportion to weights. `update` sets them, and `reset` sets them to zero.
+
+    >>> WeightedSampler([1, 0, 3], seed=0).probabilities()
+    array([0.25, 0.  , 0.75])
+    """
+
+    _core_type = _core.Weighted
+
+    def __init__(self, weights: ArrayLike, *, seed: int | None = None) -> None:
+        if np.ndim(weights) == 0:
+            raise ValueError("WeightedSampler takes one weight for each task, not a single number")
+        self._core = _core.Weighted(as_vector("weights", weights), as_seed(seed))
+
+
+class ActiveBiasSampler(Sampler):
+    """Favours tasks whose loss varies: P ∝ √(v + v²/(c − 1)) + ε, for c losses of variance v.
+
+    Args:
+        size: The number of tasks.
+        burn_in: Draws are shuffled epochs until `burn_in * size` losses have been reported.
+        epsilon: ε. `None` makes the sampler free of the loss's scale: ε is the mean score, and
+            losses are measured in units of the median task's standard deviation.
+        max_ratio: No task is ever more than this many times as likely as under uniform draws.
+            `None` lifts the bound, and one outlying loss can then capture the sampler.
+    """
+
+    _core_type = _core.ActiveBias
+    _core: _core.ActiveBias
+
+    def __init__(
+        self,
+        size: int,
+        *,
+        burn_in: float = 2,
+        epsilon: float | None = None,
+        max_ratio: float | None = 10,
+        seed: int | None = None,
+    ) -> None:
+        size = as_count("size", size)
+        self._core = _core.ActiveBias(size, burn_in, epsilon, max_ratio, as_seed(seed))
+
+    def scores(self, indices: ArrayLike | None = None) -> NDArray[np.float64]:
+        """The score of each task, or of each of `indices`, before the cap and ε."""
+        indices = np.arange(len(self)) if indices is None else as_indices(indices)
+        return self._core.scores(indices.ravel()).reshape(indices.shape)
+
+    def loss_weights(self, indices: ArrayLike) -> NDArray[np.float64]:
+        """Active Bias as weights, for batches drawn uniformly. Their mean over all tasks is 1."""
+        return self.probabilities(indices) * len(self)
+
+    def statistics(self) -> RunningVariance:
+        """A copy of the counts, means and variances of the losses."""
+        store = RunningVariance.__new__(RunningVariance)
+        store._core = self._core.losses()
+        return store
+
+
+class ReplaySampler(Sampler):
+    """Prioritised replay: P = (1 − ρ)·P_rank + ρ·P_stale.
+
+    P_rank ∝ rank^(−1/β) of a task's last loss, highest first; tasks with no loss yet come before
+    all others, and ties share equally. P_stale ∝ the losses reported since the task's own.
+
+    Args:
+        size: The number of tasks.
+        temperature: β. Lower values favour the first ranks more.
+        staleness: ρ.
+        rerank_every: Ranks are recomputed, in O(n log n), after this many losses; by default a
+            quarter of `size`. `probabilities` reports the ranks in use.
+    """
+
+    _core_type = _core.Replay
+
+    def __init__(
+        self,
+        size: int,
+        *,
+        temperature: float = 2.0,
+        staleness: float = 0.1,
+        rerank_every: int | None = None,
+        seed: int | None = None,
+    ) -> None:
+        size = as_count("size", size)
+        interval = max(1, size // 4) if rerank_every is None else rerank_every
+        self._core = _core.Replay(
+            size, temperature, staleness, as_count("rerank_every", interval), as_seed(seed)
+        )

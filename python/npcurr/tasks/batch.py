@@ -1,0 +1,53 @@
+"""A batch of tasks, as NumPy arrays on the host or JAX arrays on the device."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Tasks(NamedTuple):
+    """Points, and which of their values are context and which are targets.
+
+    The context lies among the first C points and the targets among the last T. The two spans may
+    overlap, which packs tasks of varying sizes with little padding; no point is in both roles.
+    Whatever lies under a false mask, NaN included, has no effect.
+    """
+
+    x: Any
+    """[tasks, points, x width]"""
+    y: Any
+    """[tasks, points, y width]"""
+    context_mask: Any
+    """[tasks, C, y width], true where a value is given"""
+    target_mask: Any
+    """[tasks, T, y width], true where a value is asked for"""
+
+    @classmethod
+    def join(
+        cls, x_context: np.ndarray, y_context: np.ndarray, x: np.ndarray, y: np.ndarray
+    ) -> "Tasks":
+        """Tasks from separate context and targets, in which a NaN y is a missing value."""
+        return cls(
+            np.concatenate([x_context, x], axis=1),
+            np.concatenate([y_context, y], axis=1),
+            ~np.isnan(y_context),
+            ~np.isnan(y),
+        )
+
+    def context_of(self, points: Any) -> Any:
+        """The context's span of an array of [tasks, points, ...]."""
+        return points[:, : self.context_mask.shape[1]]
+
+    def targets_of(self, points: Any) -> Any:
+        """The targets' span of an array of [tasks, points, ...]."""
+        return points[:, points.shape[1] - self.target_mask.shape[1] :]
+
+    def take(self, which: Any) -> "Tasks":
+        """The tasks at a slice or an array of indices."""
+        return Tasks(*(part[which] for part in self))
+
+    def target_mean(self, values: Any) -> Any:
+        """Each task's mean of [tasks, T, y width] over its targets; 0 for a task with none."""
+        where = values.__array_namespace__().where
+        count = self.target_mask.sum(axis=(1, 2))
+        return where(self.target_mask, values, 0).sum(axis=(1, 2)) / count.clip(1)

@@ -1,0 +1,139 @@
+"""Task sets: mixtures of families, with their noise and the shape of a task."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from npcurr import seeds
+from npcurr.errors import InputError
+from npcurr.tasks.batch import Tasks
+from npcurr.tasks.families import Family, Gene
+
+# A family's temporaries then stay small, however large the pool.
+_POINTS_AT_ONCE = 4096
+_TEST_BATCH = 1280
+
+
+class Component(NamedTuple):
+    """A family, its share of a task set, and the spread of the Gaussian noise on its points."""
+
+    family: Family
+    share: float = 1.0
+    noise: float = 0.0
+
+    @property
+    def label(self) -> str:
+        return self.family.name + (f", noise {self.noise:g}" if self.noise else "")
+
+
+@dataclass(frozen=True, eq=False)
+class TaskSet:
+    """A distribution of tasks.
+
+    A genome is every component's genes side by side, of which one component's are active. In a
+    mixture a first gene in [0, 1] chooses it, so uniform genomes follow the components' shares.
+    """
+
+    components: Sequence[Component]
+    context: int = 64
+    targets: int = 32
+    x_range: tuple[float, float] = (-1.0, 1.0)
+    gap: float = 0.0
+    """The width of a random interval of x that holds no context."""
+    test_tasks: int = 1280
+
+    @property
+    def points(self) -> int:
+        return self.context + self.targets
+
+    @cached_property
+    def widths(self) -> tuple[int, int]:
+        """Of x and of y."""
+        rng = seeds.generator(0, "widths")
+        x, y = self.draw_points(self.random_genomes(1, rng), rng)
+        return x.shape[-1], y.shape[-1]
+
+    @cached_property
+    def genes(self) -> list[Gene]:
+        choice = [Gene("component", 0, 1)] if len(self.components) > 1 else []
+        return choice + [gene for part in self.components for gene in part.family.genes]
+
+    def random_genomes(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        genomes = np.empty((count, len(self.genes)))
+        for column, gene in zip(genomes.T, self.genes, strict=True):
+            if gene.integer:
+                column[:] = rng.integers(int(gene.low), int(gene.high), count, endpoint=True)
+            else:
+                column[:] = rng.uniform(gene.low, gene.high, count)
+        return genomes
+
+    def component_of(self, genomes: np.ndarray) -> np.ndarray:
+        """The index of each genome's active component."""
+        if len(self.components) == 1:
+            return np.zeros(len(genomes), np.int64)
+        edges = np.cumsum([part.share for part in self.components])
+        return np.searchsorted(edges[:-1] / edges[-1], genomes[:, 0], side="right")
+
+    def draw_points(
+        self, genomes: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Fresh x and y, each [tasks, points, width], from the genomes' functions."""
+        x = self._draw_x(len(genomes), rng)
+        active = self.component_of(genomes)
+        first_gene = int(len(self.components) > 1)
+        y = None
+        chunk = max(1, _POINTS_AT_ONCE // self.points)
+        for index, (family, _, noise) in enumerate(self.components):
+            members = np.flatnonzero(active == index)
+            genes = genomes[:, first_gene : first_gene + len(family.genes)]
+            first_gene += len(family.genes)
+            for start in range(0, len(members), chunk):
+                rows = members[start : start + chunk]
+                values = _checked(family, family.function(genes[rows], x[rows], rng), x[rows])
+                y = np.empty((len(x), *values.shape[1:])) if y is None else y
+                y[rows] = values + rng.normal(0, noise, values.shape) if noise else values
+        assert y is not None
+        return x, y
+
+    def draw_tasks(self, genomes: np.ndarray, rng: np.random.Generator) -> Tasks:
+        x, y = self.draw_points(genomes, rng)
+        return Tasks(x, y, *self.masks(rng.random((len(x), 2)), y.shape[-1]))
+
+    def masks(self, uniform: np.ndarray, y_width: int) -> tuple[np.ndarray, np.ndarray]:
+        """Context and target masks, given two numbers in [0, 1) a task in NumPy or JAX."""
+        ones = uniform.__array_namespace__().ones
+        return (
+            ones((len(uniform), self.context, y_width), dtype=bool),
+            ones((len(uniform), self.targets, y_width), dtype=bool),
+        )
+
+    def test_batches(self) -> Iterator[tuple[np.ndarray, Tasks]]:
+        """The test set's genomes and tasks, which depend on the task set alone, a part at a time."""
+        for start in range(0, self.test_tasks, _TEST_BATCH):
+            rng = seeds.generator(0, "test", start)
+            genomes = self.random_genomes(min(_TEST_BATCH, self.test_tasks - start), rng)
+            yield genomes, self.draw_tasks(genomes, rng)
+
+    def _draw_x(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        low, high = self.x_range
+        x = rng.uniform(low, high, (count, self.points, self.components[0].family.x_width))
+        if self.gap:
+            start = rng.uniform(low, high - self.gap, (count, 1, 1))
+            squeezed = rng.uniform(low, high - self.gap, x[:, : self.context].shape)
+            x[:, : self.context] = squeezed + self.gap * (squeezed >= start)
+        return x
+
+
+def _checked(family: Family, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+    y = np.asarray(y)
+    if y.ndim != 3 or y.shape[:2] != x.shape[:2]:
+        raise InputError(
+            f"family {family.name!r} gave y of shape {y.shape} for x of shape {x.shape}; "
+            "y must be [tasks, points, y width]"
+        )
+    if not np.isfinite(y).all():
+        raise InputError(f"family {family.name!r} gave a y that is NaN or infinite")
+    return y

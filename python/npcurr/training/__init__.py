@@ -1,0 +1,1 @@
+"""The optimiser, the jitted step and the one training loop."""

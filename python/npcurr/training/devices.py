@@ -1,0 +1,76 @@
+"""Which devices a run uses, and what the compiler is told about them."""
+
+import contextlib
+import os
+from typing import Any
+
+import jax
+import psutil
+
+from npcurr.errors import InputError
+
+_TASKS_FOR_A_CORE = 8
+_MOST_CPU_DEVICES = 16
+_A_YEAR = 365 * 24 * 3600
+
+
+def usable_cores() -> int:
+    affinity = getattr(psutil.Process(), "cpu_affinity", None)
+    return len(affinity()) if affinity else os.cpu_count() or 1
+
+
+def available(wanted: int | None = None) -> list[Any]:
+    """JAX's devices. If JAX has not started yet, the CPU is first split into one device a core.
+
+    Small matrices gain little from threads within an operation, but much from a core working
+    through its own tasks in its own cache.
+    """
+    if jax.config.jax_num_cpu_devices < 0 and "device_count" not in os.environ.get("XLA_FLAGS", ""):  # type: ignore[attr-defined]
+        with contextlib.suppress(RuntimeError):
+            count = max(min(usable_cores(), _MOST_CPU_DEVICES), wanted or 1)
+            jax.config.update("jax_num_cpu_devices", count)
+    return jax.local_devices()
+
+
+def choose_count(wanted: int | None, batch_size: int) -> int:
+    devices = available(wanted)
+    if wanted is None:
+        if devices[0].platform != "cpu":
+            return 1
+        return max(1, min(len(devices), usable_cores(), batch_size // _TASKS_FOR_A_CORE))
+    if wanted > len(devices):
+        raise InputError(f"devices is {wanted}, but JAX has {describe(devices)} in this process")
+    return wanted
+
+
+def describe(devices: list[Any]) -> str:
+    if devices[0].platform == "cpu":
+        return f"{len(devices)} CPU device{'s' * (len(devices) > 1)}"
+    return f"{len(devices)} {devices[0].platform.upper()} ({devices[0].device_kind})"
+
+
+def compiler_options(device: Any) -> dict[str, Any]:
+    """By default XLA aborts the process when one CPU device waits 40 s for another, which a
+    suspended process or a sleeping laptop brings about."""
+    if device.platform != "cpu":
+        return {}
+    return {
+        "xla_cpu_collective_call_terminate_timeout_seconds": _A_YEAR,
+        "xla_cpu_collective_call_warn_stuck_seconds": _A_YEAR // 2,
+        "xla_cpu_collective_timeout_seconds": _A_YEAR,
+    }
+
+
+def free_memory(device: Any) -> int:
+    stats = device.memory_stats()
+    return (
+        stats["bytes_limit"] - stats["bytes_in_use"] if stats else psutil.virtual_memory().available
+    )
+
+
+def check_memory(needed: float, free: int, settings: str) -> None:
+    if needed > free:
+        raise InputError(
+            f"this run needs about {needed / 1e9:.1f} GB of memory and {free / 1e9:.1f} GB is "
+            f"free; lower {settings}"
+        )
