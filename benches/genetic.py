@@ -8,9 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 from deap import base, creator, tools
-from timing import seconds_each
 
 from npcurr.genetic import GeneticAlgorithm
+from timing import seconds_each
 
 GENES, ELITE, RATE, SCALE = 13, 0.35, 0.2, 0.125
 rng = np.random.default_rng(0)

@@ -13,9 +13,9 @@ from functools import partial
 
 import numpy as np
 import psutil
-from timing import seconds_each
 
 from npcurr.samplers import ActiveBiasSampler, ReplaySampler, Sampler, WeightedSampler
+from timing import seconds_each
 
 Cycle = Callable[[], object]
 rng = np.random.default_rng(0)

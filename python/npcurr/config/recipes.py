@@ -10,6 +10,7 @@ _PUBLISHED: Layer = {
     "scale": False,
     "init": "published",
     "max_std": 5.0,
+    "posterior": True,
     "kl_weight": 1e-4,
     "latent_samples": 1,
     "optimiser": "adamw",
@@ -52,8 +53,7 @@ _MODELS: dict[str, Layer] = {
     "tnp": {"depth": 4, "batch_size": 16},
 }
 
-# With as few as 3 context points, a weak KL term lets the targets leak through the latent.
-_GP: Layer = {"kl_weight": 0.05, "batch_size": 16}
+_GP: Layer = {"batch_size": 16}
 
 
 def recipe(model: str, tasks: str, has_curriculum: bool) -> Layer:

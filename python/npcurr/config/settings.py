@@ -29,7 +29,7 @@ class Settings(BaseModel):
     """Our recipe, or a thesis's published settings."""
     seed: int = Field(0, ge=0, lt=2**63)
     """Fixes the initial weights, the pool and every draw."""
-    steps: Steps = 2500
+    steps: Steps = 2000
     """Optimiser steps."""
     batch_size: int = Field(32, ge=1, le=65_536)
     """Tasks in a step."""
@@ -55,6 +55,9 @@ class Settings(BaseModel):
     """The initial weights. The published ones stall for thousands of steps."""
     max_std: float = Field(float("inf"), gt=0)
     """A cap on the model's standard deviations."""
+    posterior: bool = False
+    """Train a latent model on a latent drawn from context and targets, as the theses do. The
+    targets then leak through it, which leaves predictions overconfident."""
     kl_weight: NotNegative = 1e-4
     """The weight of a latent model's KL term."""
     latent_samples: int = Field(4, ge=1, le=256)
@@ -66,14 +69,14 @@ class Settings(BaseModel):
     """The peak learning rate."""
     schedule: Literal["linear", "constant"] = "linear"
     """A short warm-up and linear decay to zero, or one rate throughout."""
-    weight_decay: NotNegative = 0.05
+    weight_decay: NotNegative = 0.4
     """Decoupled weight decay; with Muon, of the hidden matrices only."""
     clip_value: float = Field(float("inf"), gt=0)
     """A bound on each element of the gradient."""
     clip_norm: float = Field(1.0, gt=0)
     """A bound on the gradient's norm."""
 
-    burn_in: Share = 0.3
+    burn_in: Share = 0.4
     """Active Bias: the share of the run spent on shuffled epochs."""
     epsilon: NotNegative | Literal["mean"] = "mean"
     """Active Bias: added to every score. "mean" is the mean score, whatever the loss's scale."""
@@ -117,7 +120,7 @@ class Settings(BaseModel):
     eval_every: Steps | None = None
     """Steps between points of the learning curve, rounded up to whole blocks; by default a tenth
     of the run."""
-    eval_tasks: int = Field(255, ge=1)
+    eval_tasks: int = Field(225, ge=1)
     """Test tasks behind each point of the learning curve. The final scores use all."""
     checkpoint_every: NotNegative = 30.0
     """Seconds between checkpoints."""

@@ -16,9 +16,9 @@ def build_model(settings: Settings) -> Model:
     shared = (settings.width, settings.depth, STARTS[settings.init], settings.max_std)
     match settings.model:
         case "np":
-            return NeuralProcess(*shared, settings.kl_weight)
+            return NeuralProcess(*shared, settings.kl_weight, settings.posterior)
         case "anp":
-            return AttentiveProcess(*shared, settings.kl_weight)
+            return AttentiveProcess(*shared, settings.kl_weight, settings.posterior)
         case "cnp":
             return ConditionalProcess(*shared)
         case "tnp":

@@ -13,7 +13,9 @@ from npcurr.tasks import Tasks
 class AttentiveProcess(NeuralProcess):
     @nn.compact
     def __call__(self, tasks: Tasks, noise: jax.Array, training: bool) -> Output:
-        encoding = Encoder(self.width, self.start, name="encoder")(tasks, training)
+        encoding = Encoder(self.width, self.start, name="encoder")(
+            tasks, training and self.posterior
+        )
         summary, kl = Latent(self.start, self.max_std, name="latent")(encoding.means, noise)
         targets = tasks.targets_of(encoding.x)
         targets += ContextAttention(name="attention")(

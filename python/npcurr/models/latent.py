@@ -16,6 +16,7 @@ class NeuralProcess(nn.Module):
     start: Start
     max_std: float
     kl_weight: float
+    posterior: bool
 
     @property
     def latent_width(self) -> int:
@@ -23,7 +24,9 @@ class NeuralProcess(nn.Module):
 
     @nn.compact
     def __call__(self, tasks: Tasks, noise: jax.Array, training: bool) -> Output:
-        encoding = Encoder(self.width, self.start, name="encoder")(tasks, training)
+        encoding = Encoder(self.width, self.start, name="encoder")(
+            tasks, training and self.posterior
+        )
         summary, kl = Latent(self.start, self.max_std, name="latent")(encoding.means, noise)
         decoder = Decoder(self.depth, self.start, self.max_std, name="decoder")
         mean, std = decoder(summary, tasks.targets_of(encoding.x), tasks.y.shape[-1])

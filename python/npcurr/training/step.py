@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from npcurr.curricula.protocols import Outcome, Weighter
@@ -173,9 +172,7 @@ class Program:
         def among_all(rows: jax.Array) -> jax.Array:
             return jnp.zeros((batch, *rows.shape[2:]), rows.dtype).at[places].set(rows, mode="drop")
 
-        # Devices meet once, over one flat array.
-        flat, unravel = ravel_pytree((unfold(gradient)[0], jax.tree.map(among_all, ours)))
-        return unravel(jax.lax.psum(flat, AXIS))
+        return jax.lax.psum((unfold(gradient)[0], jax.tree.map(among_all, ours)), AXIS)
 
     def _places(self, batch: int, points: int) -> jax.Array:
         """This device's places in the batch, [slices, tasks in a slice]."""

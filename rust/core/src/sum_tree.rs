@@ -17,21 +17,34 @@ impl Node {
         ((w[0] + w[2]) + (w[4] + w[6])) + ((w[1] + w[3]) + (w[5] + w[7]))
     }
 
-    /// The child that holds `mass`, and the mass left within that child.
+    /// Where each child's span ends. That of a zero weight ends where the one before it does.
     #[inline]
-    fn choose(&self, mass: f64) -> (usize, f64) {
-        let mut starts = [0.0; FAN_OUT];
-        let mut end = self.0[0];
-        for (start, weight) in starts.iter_mut().zip(self.0).skip(1) {
-            *start = end;
-            end += weight;
-        }
-        // Rounding can push the mass to the end, past the last child that has any weight.
-        let last = f64::from_bits(end.to_bits().saturating_sub(1));
-        let mass = if mass < last { mass } else { last };
-        let child: usize = starts[1..].iter().map(|&start| usize::from(start <= mass)).sum();
-        (child, mass - starts[child % FAN_OUT])
+    fn ends(&self) -> Ends {
+        let w = &self.0;
+        // Adding 0 turns −0 into 0.
+        let first = w[0] + 0.0;
+        let second = first + w[1];
+        let fourth = second + (w[2] + w[3]);
+        let sixth = fourth + (w[4] + w[5]);
+        let last = sixth + (w[6] + w[7]);
+        [0.0, first, second, second + w[2], fourth, fourth + w[4], sixth, sixth + w[6], last]
+            .map(f64::to_bits)
     }
+}
+
+/// Zero, then a node's cumulative sums, as bits: floats that are not negative order as those do.
+type Ends = [u64; FAN_OUT + 1];
+
+/// Moves a search from a node to the child that holds its mass.
+#[inline]
+fn descend(ends: &Ends, mass: &mut f64, node: &mut i64) {
+    // Rounding can push the mass to the end, past the last child that has any weight.
+    let bits = mass.to_bits().min(ends[FAN_OUT].wrapping_sub(1));
+    let mut child = 4 * usize::from(ends[4] <= bits);
+    child += 2 * usize::from(ends[child + 2] <= bits);
+    child += usize::from(ends[child + 1] <= bits);
+    *mass = f64::from_bits(bits) - f64::from_bits(ends[child]);
+    *node = *node * FAN_OUT as i64 + child as i64;
 }
 
 /// Weights must be finite and not negative; callers check that.
@@ -117,11 +130,23 @@ impl SumTree {
     /// The total must be positive. `masses` is used up.
     pub fn find(&self, masses: &mut [f64], leaves: &mut [i64]) {
         leaves.fill(0);
+        // Summing and descending are separate short loops, whose rounds the processor overlaps.
+        let mut sums = [Ends::default(); 32];
         for level in self.levels.iter().rev() {
-            for (mass, node) in masses.iter_mut().zip(leaves.iter_mut()) {
-                let (child, rest) = level[*node as usize].choose(*mass);
-                *node = *node * FAN_OUT as i64 + child as i64;
-                *mass = rest;
+            if level.len() <= masses.len() / 2 {
+                let sums: Vec<_> = level.iter().map(Node::ends).collect();
+                for (mass, node) in masses.iter_mut().zip(leaves.iter_mut()) {
+                    descend(&sums[*node as usize], mass, node);
+                }
+                continue;
+            }
+            for (masses, nodes) in masses.chunks_mut(sums.len()).zip(leaves.chunks_mut(sums.len())) {
+                for (ends, &node) in sums.iter_mut().zip(&*nodes) {
+                    *ends = level[node as usize].ends();
+                }
+                for ((ends, mass), node) in sums.iter().zip(masses).zip(nodes) {
+                    descend(ends, mass, node);
+                }
             }
         }
     }

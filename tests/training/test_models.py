@@ -1,0 +1,194 @@
+"""One contract for every model, and the hand-written gradients against JAX's own."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from npcurr import InputError
+from npcurr.config.names import MODELS
+from npcurr.config.resolve import resolve
+from npcurr.evaluation import predictor
+from npcurr.evaluation.predictor import Predictor, latent_noise
+from npcurr.models import attention, build_model
+from npcurr.models.base import blank, task_losses
+from npcurr.models.layers import LayerNorm, Unit, fold
+from npcurr.tasks import Tasks
+from npcurr.tasks.scaling import Axis, Scaling
+
+rng = np.random.default_rng(0)
+X_CONTEXT, Y_CONTEXT, X, Y = (rng.normal(size=shape) for shape in [(9, 2), (9, 3), (5, 2), (5, 3)])
+
+
+def random_params(module, *inputs):
+    shapes = jax.eval_shape(lambda: module.init(jax.random.key(0), *inputs))["params"]
+    rng = np.random.default_rng(1)
+    return jax.tree.map(lambda leaf: rng.normal(0, 0.4, leaf.shape).astype(np.float32), shapes)
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def model(request):
+    module = build_model(
+        resolve({"model": request.param, "width": 16, "depth": 2, "posterior": True})
+    )
+    tasks = Tasks.join(X_CONTEXT[None], Y_CONTEXT[None], X[None], Y[None])
+    params = random_params(module, tasks, np.zeros((1, 1, module.latent_width)), False)
+    return Predictor(
+        module,
+        params,
+        Scaling(Axis.identity(2), Axis.identity(3)),
+        latent_noise(2, module.latent_width),
+    )
+
+
+def assert_same(first, second):
+    np.testing.assert_allclose(
+        [first.means, first.stds], [second.means, second.stds], rtol=1e-3, atol=1e-4
+    )
+
+
+def test_the_context_matters_but_its_order_does_not(model):
+    expected = model.predict(X_CONTEXT, Y_CONTEXT, X)
+    assert expected.mean.shape == expected.std.shape == (5, 3)
+    assert_same(model.predict(X_CONTEXT[::-1], Y_CONTEXT[::-1], X), expected)
+    assert np.abs(model.predict(X_CONTEXT, -Y_CONTEXT, X).mean - expected.mean).max() > 1e-3
+
+
+def test_masking_equals_deleting(model):
+    deleted = Tasks.join(X_CONTEXT[None, 3:], Y_CONTEXT[None, 3:], X[None], Y[None])
+    masked = Y_CONTEXT.copy()
+    masked[:3] = np.nan
+    found = model.predict(X_CONTEXT[None], masked[None], X[None])
+    assert_same(found, model.predict_tasks(deleted, at_once=1))
+
+
+def test_a_missing_value_is_not_a_zero(model):
+    zero, missing = (np.where(np.eye(9, 3), value, Y_CONTEXT) for value in (0, np.nan))
+    assert (
+        np.abs(
+            model.predict(X_CONTEXT, zero, X).mean - model.predict(X_CONTEXT, missing, X).mean
+        ).max()
+        > 1e-4
+    )
+
+
+def test_an_empty_context_gives_a_finite_prediction(model):
+    prediction = model.predict([], [], X)
+    assert np.isfinite(prediction.log_prob(Y)).all()
+    assert_same(prediction, model.predict(X_CONTEXT, np.full((9, 3), np.nan), X))
+
+
+def test_a_prediction_depends_on_no_other_target(model):
+    many = np.concatenate([rng.normal(size=(70, 2)), X])
+    np.testing.assert_allclose(
+        model.predict(X_CONTEXT, Y_CONTEXT, many).means[:, 70:],
+        model.predict(X_CONTEXT, Y_CONTEXT, X).means,
+        rtol=1e-3,
+        atol=1e-4,
+    )
+
+
+def test_a_prediction_never_sees_a_target_y(model):
+    first, second = (
+        Tasks.join(X_CONTEXT[None, 3:], Y_CONTEXT[None, 3:], X[None], y[None]) for y in (Y, Y + 5)
+    )
+    np.testing.assert_array_equal(
+        model.predict_tasks(first, 1).means, model.predict_tasks(second, 1).means
+    )
+
+
+def test_packing_and_nan_padding_change_neither_loss_nor_gradient(model):
+    @jax.jit
+    @jax.value_and_grad
+    def loss(params, tasks):
+        tasks, noise = blank(tasks, keep_targets=True), jnp.ones((1, 1, model.model.latent_width))
+        return task_losses(tasks, model.model.apply({"params": fold(params)}, tasks, noise, True))[
+            0
+        ]
+
+    def packed(context_at, targets_at):
+        x, y, context, target = (
+            np.full((12, 2), np.nan),
+            np.full((12, 3), np.nan),
+            *np.zeros((2, 12, 3), bool),
+        )
+        x[context_at], y[context_at], context[context_at] = X_CONTEXT[:4], Y_CONTEXT[:4], True
+        x[targets_at], y[targets_at], target[targets_at] = X, Y, True
+        return Tasks(x[None], y[None], context[None, :9], target[None, 3:])
+
+    apart, mixed = (
+        jax.tree.leaves(loss(model.params, packed(*at)))
+        for at in [([0, 1, 2, 3], [7, 8, 9, 10, 11]), ([8, 0, 5, 4], [3, 6, 7, 9, 11])]
+    )
+    for first, second in zip(apart, mixed, strict=True):
+        np.testing.assert_allclose(
+            first, second, atol=1e-3 * (1 + np.abs(first).max()), equal_nan=False
+        )
+
+
+def test_function_samples_are_seeded_and_differ(model):
+    samples = model.sample(X_CONTEXT, Y_CONTEXT, X, 3, seed=1)
+    assert samples.shape == (3, 5, 3)
+    np.testing.assert_array_equal(samples, model.sample(X_CONTEXT, Y_CONTEXT, X, 3, seed=1))
+    assert (samples.std(0) > 0).all()
+
+
+def test_many_lengths_compile_few_shapes(model):
+    before = predictor._forward._cache_size()
+    for length in range(1, 60, 3):
+        model.predict(
+            rng.normal(size=(length, 2)),
+            rng.normal(size=(length, 3)),
+            rng.normal(size=(61 - length, 2)),
+        )
+    assert predictor._forward._cache_size() - before <= 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((X_CONTEXT[:, 0], Y_CONTEXT, X), r"x_context has shape \(9,\)"),
+        ((X_CONTEXT[:4], Y_CONTEXT, X), "4 points but y_context has 9"),
+        ((X_CONTEXT, Y_CONTEXT * np.inf, X), "infinite"),
+        ((X_CONTEXT * np.nan, Y_CONTEXT, X), "x_context is NaN"),
+        ((X_CONTEXT, Y_CONTEXT, X * np.nan), "x holds"),
+        ((X_CONTEXT, Y_CONTEXT, "abc"), "not an array of numbers"),
+        (([X_CONTEXT] * 2, [Y_CONTEXT] * 2, [X] * 3), "same tasks"),
+        ((np.zeros((20_000, 2)), np.zeros((20_000, 3)), X), "at most 16,384"),
+    ],
+)
+def test_bad_arrays_are_named(model, arguments, message):
+    with pytest.raises(InputError, match=message):
+        model.predict(*arguments)
+
+
+def assert_same_function(ours, plain, *inputs):
+    def value_and_gradients(function):
+        return jax.jit(jax.value_and_grad(lambda inputs: jnp.sin(function(*inputs)).sum()))(inputs)
+
+    for found, expected in zip(
+        *(jax.tree.leaves(value_and_gradients(f)) for f in (ours, plain)), strict=True
+    ):
+        np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-4)
+
+
+def plain_norm(params, h):
+    return jax.nn.standardize(h, epsilon=1e-6) * params["scale"] + params["shift"]
+
+
+def test_hand_written_gradients_are_right():
+    h = rng.normal(size=(2, 7, 5)).astype(np.float32)
+    assert_same_function(
+        lambda p, h: Unit(6).apply({"params": fold(p)}, h),
+        lambda p, h: nn.leaky_relu(plain_norm(p, h @ p["kernel"] + p["bias"])),
+        random_params(Unit(6), h),
+        h,
+    )
+    assert_same_function(
+        lambda p, h: LayerNorm().apply({"params": p}, h),
+        plain_norm,
+        random_params(LayerNorm(), h),
+        h,
+    )
+    assert_same_function(attention._softmax_times, lambda a, v: jax.nn.softmax(a) @ v, h, h.mT + 1)
