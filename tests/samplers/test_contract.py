@@ -82,7 +82,12 @@ def test_probabilities_of_chosen_tasks(name):
 
 
 def test_seeds_pin_the_stream(name):
-    pinned = {'uniform': [2, 9, 36, 23, 48, 25], 'weighted': [37, 16, 48, 3, 5, 8], 'active_bias': [36, 15, 5, 49, 8, 3], 'replay': [39, 19, 48, 5, 5, 7]}
+    pinned = {
+        "uniform": [2, 9, 36, 23, 48, 25],
+        "weighted": [37, 16, 48, 3, 5, 8],
+        "active_bias": [36, 15, 5, 49, 8, 3],
+        "replay": [39, 19, 48, 5, 5, 7],
+    }
     assert trained(name, seed=7).sample(6).tolist() == pinned[name]
     assert trained(name, seed=8).sample(6).tolist() != pinned[name]
 

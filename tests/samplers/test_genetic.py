@@ -170,7 +170,11 @@ def test_a_seed_pins_the_stream_and_a_copy_continues_it():
         each.ask()[:] = -1
         each.tell([4, 2, 3, 1])
         assert each.generation == 2
-        np.testing.assert_allclose(each.ask(), [[0.7239071, 32.0], [0.7594184, 22.0], [0.0390426, 43.0], [0.5687068, 58.0]], atol=1e-7)
+        np.testing.assert_allclose(
+            each.ask(),
+            [[0.7239071, 32.0], [0.7594184, 22.0], [0.0390426, 43.0], [0.5687068, 58.0]],
+            atol=1e-7,
+        )
 
 
 @pytest.mark.parametrize(

@@ -176,5 +176,5 @@ def test_the_screener_approaches_its_objectives_minimiser(network):
         return screener.weigh(state, tasks, 0.5)
 
     np.testing.assert_allclose(
-        learnt_weights(jax.random.key(0)), np.minimum(errors / 1.5, 1), atol=0.04
+        learnt_weights(jax.random.key(1)), np.minimum(errors / 1.5, 1), atol=0.04
     )

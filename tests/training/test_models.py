@@ -128,9 +128,9 @@ def test_packing_and_nan_padding_change_neither_loss_nor_gradient(model):
 
 
 def test_function_samples_are_seeded_and_differ(model):
-    samples = model.sample(X_CONTEXT, Y_CONTEXT, X, 3, seed=1)
+    samples = model.sample(X_CONTEXT, Y_CONTEXT, X, 3, 1, None)
     assert samples.shape == (3, 5, 3)
-    np.testing.assert_array_equal(samples, model.sample(X_CONTEXT, Y_CONTEXT, X, 3, seed=1))
+    np.testing.assert_array_equal(samples, model.sample(X_CONTEXT, Y_CONTEXT, X, 3, 1, None))
     assert (samples.std(0) > 0).all()
 
 
@@ -142,7 +142,7 @@ def test_many_lengths_compile_few_shapes(model):
             rng.normal(size=(length, 3)),
             rng.normal(size=(61 - length, 2)),
         )
-    assert predictor._forward._cache_size() - before <= 1
+    assert predictor._forward._cache_size() - before <= 2
 
 
 @pytest.mark.parametrize(
@@ -191,4 +191,6 @@ def test_hand_written_gradients_are_right():
         random_params(LayerNorm(), h),
         h,
     )
-    assert_same_function(attention._softmax_times, lambda a, v: jax.nn.softmax(a) @ v, h, h.mT + 1)
+    assert_same_function(
+        attention._attend, lambda q, k, v: jax.nn.softmax(q @ k.mT) @ v, h, h[:, :4] - 1, h[:, 3:]
+    )

@@ -16,7 +16,8 @@ from npcurr.errors import InputError, Interrupted, RunError
 _COMMANDS = {
     "train": "Train a model under a curriculum.",
     "resume": "Continue a run from its last checkpoint.",
-    "evaluate": "Score a run's model on a task set or a suite.",
+    "evaluate": "Score a run's model on a task set, a suite or a table.",
+    "predict": "Predict new series from their first few points.",
 }
 
 
@@ -28,7 +29,7 @@ def _app() -> App:
         help_format="plaintext",
         result_action="return_value",
         suppress_keyboard_interrupt=False,
-        default_parameter=Parameter(negative_iterable=()),
+        default_parameter=Parameter(negative_iterable=(), consume_multiple=True),
     )
     for name, summary in _COMMANDS.items():
         app.command(f"npcurr.cli.{name}:{name}", name=name, help=summary)
@@ -40,6 +41,15 @@ def _exit(message: object, status: int) -> NoReturn:
     sys.exit(status)
 
 
+def _one_line(error: CycloptsError) -> str:
+    from pydantic import ValidationError
+
+    from npcurr.config.resolve import explain
+
+    cause = error.__cause__ or error.__context__
+    return explain(cause) if isinstance(cause, ValidationError) else str(error)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     logging.basicConfig(format="%(message)s")
     # A user's own module usually lies in the folder they run from. Installed ones come first.
@@ -47,7 +57,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     prepare_for_jax()
     try:
         _app()(arguments, exit_on_error=False, print_error=False)
-    except (InputError, CycloptsError) as error:
+    except CycloptsError as error:
+        _exit(f"error: {_one_line(error)}", 2)
+    except InputError as error:
         _exit(f"error: {error}", 2)
     except RunError as error:
         _exit(f"error: {error}", 1)

@@ -4,7 +4,9 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import npcurr
+from npcurr.cli.options import given
 from npcurr.cli.output import print_scores
+from npcurr.config.settings import Reading
 from npcurr.runs.files import to_json
 
 
@@ -14,7 +16,9 @@ def evaluate(
     *,
     suite: str | None = None,
     tasks: str | None = None,
+    data: Path | None = None,
     json: Annotated[bool, Parameter(negative=())] = False,
+    reading: Annotated[Reading | None, Parameter(name="*")] = None,
 ) -> None:
     """Score a run's model, by default on its own test tasks.
 
@@ -22,9 +26,10 @@ def evaluate(
         run: The run's folder.
         suite: in-distribution, near or far.
         tasks: Any task set that `npcurr train` takes.
+        data: A table with the columns of training.
         json: Print JSON in place of a table.
     """
-    rows = npcurr.evaluate(run, suite=suite, tasks=tasks)
+    rows = npcurr.evaluate(run, suite=suite, tasks=tasks, data=data, **given(reading))
     if json:
         print(to_json(rows, indent=2))
     else:

@@ -4,6 +4,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import npcurr
+from npcurr.cli.options import given
 from npcurr.cli.output import print_run
 from npcurr.config.settings import Settings
 
@@ -23,5 +24,4 @@ def train(
         out: A new or empty folder for the run; by default a new one under runs/.
         config: A TOML file of these settings, such as another run's config.toml.
     """
-    options = settings.model_dump(exclude_unset=True) if settings else {}
-    print_run(npcurr.train(out=out, config=config, **options))
+    print_run(npcurr.train(out=out, config=config, **given(settings)))

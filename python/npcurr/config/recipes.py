@@ -49,16 +49,19 @@ PRESETS: dict[str, Layer] = {
     },
 }
 
-_MODELS: dict[str, Layer] = {
-    "tnp": {"depth": 4, "batch_size": 16},
-}
+FRAME = "<DataFrame>"
+"""The value of `data` in a run on a DataFrame."""
+TABLE = "table"
+"""The value of `tasks` in a run on a table."""
 
-_GP: Layer = {"batch_size": 16}
+_TRANSFORMER: Layer = {"width": 32, "depth": 8, "steps": 3000, "batch_size": 16, "learning_rate": 4e-3, "weight_decay": 0.05}
+_GP: Layer = {"steps": 12_000, "batch_size": 16, "weight_decay": 0.05}
+_TABLE: Layer = {"width": 32, "depth": 2, "steps": 1500, "batch_size": 32, "learning_rate": 3e-3, "weight_decay": 0.4}
 
 
 def recipe(model: str, tasks: str, has_curriculum: bool) -> Layer:
     """Our tuned settings for a model on a task set."""
-    layer = dict(_MODELS.get(model, {}))
+    layer = _TRANSFORMER if model == "tnp" else {}
     if tasks.startswith("gp-"):
-        layer |= _GP | {"stream": not has_curriculum}
-    return layer
+        return layer | _GP | {"stream": not has_curriculum}
+    return _TABLE if tasks == TABLE else layer

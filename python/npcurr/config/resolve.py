@@ -11,12 +11,13 @@ import tomli_w
 from pydantic import ValidationError
 
 from npcurr.config import names
-from npcurr.config.recipes import PRESETS, recipe
+from npcurr.config.recipes import PRESETS, TABLE, recipe
 from npcurr.config.settings import Settings
 from npcurr.errors import InputError
 
 _LEAST_VISITS_FOR_A_VARIANCE = 3
 _MOST_VISITS_IN_A_BLOCK = 2**22
+_TABLE_SETTINGS = ("id", "x", "y", "group", "window", "log_y")
 
 
 def resolve(options: Mapping[str, Any], config: str | Path | None = None) -> Settings:
@@ -25,11 +26,16 @@ def resolve(options: Mapping[str, Any], config: str | Path | None = None) -> Set
     from_file = read_toml(Path(config)) if config else {}
     validate(from_file, f"{config}: ")
     given = from_file | given
-    given = PRESETS[validate(given).preset] | given
+    table_layer = {"tasks": TABLE, "model": "tnp"} if "data" in given else {}
+    given = table_layer | PRESETS[validate(given).preset] | given
     asked = validate(given)
     strategy = names.strategy(asked.strategy)
     names.check_model(asked.model)
-    names.task_set(asked.tasks, asked.context, asked.targets)
+    if asked.data is None:
+        _refuse_unused(asked, _TABLE_SETTINGS, "applies to a table; give one with --data")
+        names.task_set(asked.tasks, asked.context, asked.targets)
+    else:
+        _check_table(asked, strategy)
     has_curriculum = strategy._replace(weighter=None) != names.Strategy() or "pool_size" in given
     settings = validate(recipe(asked.model, asked.tasks, has_curriculum) | given)
     _check_combination(settings, strategy)
@@ -49,11 +55,15 @@ def validate(values: Mapping[str, Any], source: str = "") -> Settings:
     try:
         return Settings(**values)
     except ValidationError as error:
-        name = error.errors()[0]["loc"][0]
-        rules = [e["msg"].removeprefix("Input ") for e in error.errors() if e["loc"][0] == name]
-        raise InputError(
-            f"{source}{name} {' or '.join(rules)}, got {values[str(name)]!r}"
-        ) from None
+        raise InputError(source + explain(error)) from None
+
+
+def explain(error: ValidationError) -> str:
+    """One line about the first setting that is wrong."""
+    first = error.errors()[0]
+    name = first["loc"][0]
+    rules = [e["msg"].removeprefix("Input ") for e in error.errors() if e["loc"][0] == name]
+    return f"{name} {' or '.join(rules)}, got {first['input']!r}"
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -83,6 +93,30 @@ def round_steps(settings: Settings) -> int:
 def round_slots(settings: Settings) -> int:
     """How many slots a round replaces."""
     return max(1, round(settings.round_share * settings.pool_size))
+
+
+def _refuse_unused(settings: Settings, unused: tuple[str, ...], reason: str) -> None:
+    for name in unused:
+        if getattr(settings, name) != Settings.model_fields[name].default:
+            raise InputError(f"{name} {reason}")
+
+
+def _check_table(settings: Settings, strategy: names.Strategy) -> None:
+    if settings.tasks != TABLE:
+        raise InputError(f"give either a table (--data) or a task set ({settings.tasks}), not both")
+    if strategy.pool:
+        raise InputError(
+            f"{strategy.pool} makes new tasks from a family's parameters, which a table's series "
+            "do not have; use a sampler or a weighter"
+        )
+    _refuse_unused(
+        settings, ("context", "targets", "stream", "pool_size"), "does not apply to a table"
+    )
+    if not (settings.x and settings.y):
+        raise InputError("a table needs --x and --y, and --id to tell its series apart")
+    columns = [name.strip().casefold() for name in settings.id + settings.x + settings.y]
+    if repeated := next((name for name in columns if columns.count(name) > 1), None):
+        raise InputError(f"column {repeated!r} is named more than once among --id, --x and --y")
 
 
 def _check_combination(settings: Settings, strategy: names.Strategy) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 Share = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -11,12 +11,32 @@ Steps = Annotated[int, Field(ge=1, le=1_000_000_000)]
 Points = Annotated[int, Field(ge=1, le=16_384)]
 
 
-class Settings(BaseModel):
-    """The defaults here are the recipe of `np` on `families`; `recipes` has the others."""
+Columns = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
+
+class Reading(BaseModel):
+    """How a text table is written."""
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
     )
+
+    separator: str | None = None
+    """Tables: what parts the columns; by default the reader finds it."""
+    decimal: Literal[".", ","] = "."
+    """Tables: the decimal mark."""
+    thousands: Literal[",", ".", " ", "'"] | None = None
+    """Tables: the mark between groups of three digits."""
+    date_format: str | None = None
+    """Tables: the form of dates that are not year-month-day, such as %d/%m/%Y."""
+    encoding: Literal["utf-8", "utf-16", "latin-1"] = "utf-8"
+    """Tables: the text's encoding."""
+    skip_rows: int | None = Field(None, ge=0, le=1_000_000)
+    """Tables: lines above the header; by default the reader finds them."""
+
+
+class Settings(Reading):
+    """The defaults here are the recipe of `np` on `families`; `recipes` has the others."""
 
     strategy: str = "uniform"
     """The curriculum: uniform, active_bias, replay, screenernet, fresh, genetic or your own
@@ -33,6 +53,23 @@ class Settings(BaseModel):
     """Optimiser steps."""
     batch_size: int = Field(32, ge=1, le=65_536)
     """Tasks in a step."""
+
+    data: Annotated[str, BeforeValidator(str)] | None = None
+    """Tables: a CSV, TSV or Parquet file with one row for each point, in place of a task set."""
+    id: Columns = []
+    """Tables: the columns that tell series apart."""
+    x: Columns = []
+    """Tables: the input columns, numbers or dates."""
+    y: Columns = []
+    """Tables: the columns to predict."""
+    group: Columns = []
+    """Tables: series that agree in these columns stay on one side of the train/test split."""
+    window: Annotated[str, BeforeValidator(str)] | None = None
+    """Tables: cut series into windows of this length in the first x, such as 24, or 7d for dates."""
+    log_y: bool = False
+    """Tables: model the logarithm of y."""
+    augment: Share = 0.3
+    """Tables: the most of a series' variance that a visit swaps for a draw from the population."""
 
     pool_size: int = Field(12_800, ge=1, le=10_000_000)
     """Tasks in the pool."""
@@ -124,3 +161,10 @@ class Settings(BaseModel):
     """Test tasks behind each point of the learning curve. The final scores use all."""
     checkpoint_every: NotNegative = 30.0
     """Seconds between checkpoints."""
+
+    def outputs(self) -> list[str]:
+        """The names of a table's outputs, as they are modelled and scored."""
+        return [f"log {name}" if self.log_y else name for name in self.y]
+
+    def reading(self) -> Reading:
+        return Reading(**{name: getattr(self, name) for name in Reading.model_fields})

@@ -13,12 +13,16 @@ from npcurr.config.settings import Settings
 from npcurr.curricula.protocols import Renewal, Saved
 from npcurr.errors import InputError
 from npcurr.tasks import Tasks, TaskSet
-from npcurr.tasks.scaling import Axis, Scaling
+from npcurr.tasks.scaling import Axis, Ranges, Scaling
 
 
 class Source(Saved, Protocol):
     size: int
     scaling: Scaling
+    ranges: Ranges
+    validation: Tasks | None
+    """In the caller's units. With these, a run keeps the weights that do best on them."""
+    axis_names: tuple[str, str]
     labels: list[str]
     """The kinds of task, by which a curriculum's doings are recorded."""
     kinds: np.ndarray
@@ -33,6 +37,9 @@ class Source(Saved, Protocol):
 
     def test_batches(self) -> Iterator[Tasks]:
         """In the caller's units."""
+
+    def table_facts(self) -> dict[str, Any] | None:
+        """What a checkpoint keeps of a table, so that its model can stand alone."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +72,7 @@ class SyntheticSource:
         self.size = pool_size(settings)
         self.visit = SyntheticVisit(task_set, settings.resplit and not task_set.gap)
         self.labels = [component.label for component in task_set.components]
+        self.axis_names = ("x", "y")
         self._seed = settings.seed
         self._renewed = False
 
@@ -72,7 +80,8 @@ class SyntheticSource:
         genomes = task_set.random_genomes(self.size, rng)
         x, y = task_set.draw_points(genomes, rng)
         axes = (Axis.fit(v) if settings.scale else Axis.identity(v.shape[-1]) for v in (x, y))
-        self.scaling = Scaling(*axes)
+        self.scaling, self.ranges = Scaling(*axes), Ranges.of(x, y)
+        self.validation: Tasks | None = None
         self.kinds = task_set.component_of(genomes)
         self._x, self._y = self.scaling.x.to_model(x), self.scaling.y.to_model(y)
 
@@ -95,6 +104,9 @@ class SyntheticSource:
 
     def test_batches(self) -> Iterator[Tasks]:
         return (tasks for _, tasks in self.task_set.test_batches())
+
+    def table_facts(self) -> None:
+        return None
 
     def state_dict(self) -> dict[str, Any]:
         """A pool that never changed follows from the seed."""

@@ -52,7 +52,7 @@ class Prediction:
         low, high = each.min(0), each.max(0)
         for _ in range(_BISECTIONS if len(each) > 1 else 0):
             middle = (low + high) / 2
-            below = self.cdf(middle) < level
+            below = Prediction.cdf(self, middle) < level
             low, high = np.where(below, middle, low), np.where(below, high, middle)
         return (low + high) / 2
 
@@ -67,6 +67,39 @@ class Prediction:
                 std * _mean_distance((self.means[:index] - self.means[index]) / std)
             ).sum(0)
         return to_y - between / (2 * count**2)
+
+
+class LogPrediction(Prediction):
+    """A prediction of log y, which answers in terms of y. `means` and `stds` are those of log y."""
+
+    @property
+    def mean(self) -> np.ndarray:
+        return np.exp(self.means + self.stds**2 / 2).mean(0)
+
+    @property
+    def std(self) -> np.ndarray:
+        means = np.exp(self.means + self.stds**2 / 2)
+        return np.sqrt((means**2 * np.expm1(self.stds**2)).mean(0) + means.var(0))
+
+    def log_prob(self, y: ArrayLike) -> np.ndarray:
+        log_y = _log(y)
+        density = super().log_prob(log_y)
+        return density - np.nan_to_num(log_y, neginf=0).reshape(density.shape if log_y.ndim else ())
+
+    def cdf(self, y: ArrayLike) -> np.ndarray:
+        return super().cdf(_log(y))
+
+    def quantile(self, level: float) -> np.ndarray:
+        return np.exp(super().quantile(level))
+
+    def crps(self, y: ArrayLike) -> np.ndarray:
+        """The score of log y."""
+        return super().crps(_log(y))
+
+
+def _log(y: ArrayLike) -> np.ndarray:
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(np.maximum(np.asarray(y, np.float64), 0)))
 
 
 def _mean_distance(centre: np.ndarray) -> np.ndarray:

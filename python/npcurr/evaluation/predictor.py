@@ -41,17 +41,13 @@ def _forward(model: Model, params: Params, tasks: Tasks, noise: jax.Array) -> ja
 class Predictor:
     def __init__(self, model: Model, params: Params, scaling: Scaling, noise: np.ndarray) -> None:
         self.model, self.params, self.scaling = model, params, scaling
-        self._noise = noise
+        self._noise, self.latent_samples = noise, len(noise)
         self._folded = jax.device_put(fold(params))
 
     def predict(self, x_context: ArrayLike, y_context: ArrayLike, x: ArrayLike) -> Prediction:
-        """The distribution of y at each x, given the context.
-
-        Arrays are [points], [points, width] or [tasks, points, width]. A NaN in `y_context` is a
-        missing value, which also pads tasks of unequal length. The context may be empty.
-        """
+        """See `TrainedModel.predict`."""
         query = Query.of(x_context, y_context, x, self.scaling)
-        found = self._answer(query, self._noise)
+        found = self.answer(query)
         return Prediction(query.restore(found.means), query.restore(found.stds))
 
     def sample(
@@ -59,17 +55,11 @@ class Predictor:
         x_context: ArrayLike,
         y_context: ArrayLike,
         x: ArrayLike,
-        count: int = 1,
-        *,
-        seed: int = 0,
-        autoregressive: bool | None = None,
+        count: int,
+        seed: int,
+        autoregressive: bool | None,
     ) -> np.ndarray:
-        """`count` coherent functions at x, as [count, ...].
-
-        A latent model decodes one latent sample for each. Otherwise, or if `autoregressive`, up
-        to 64 of the targets are drawn one at a time, in random order, each joining the context;
-        the others are then drawn given those.
-        """
+        """See `TrainedModel.sample`."""
         if count < 1:
             raise InputError(f"count must be at least 1, got {count}")
         if autoregressive is False and not self.model.latent_width:
@@ -79,7 +69,7 @@ class Predictor:
         if autoregressive or not self.model.latent_width:
             return query.restore(self._chain(query, count, rng))
         noise = rng.standard_normal((count, 1, self.model.latent_width), np.float32)
-        return query.restore(np.concatenate([self._answer(query, one).means for one in noise]))
+        return query.restore(np.concatenate([self.answer(query, noise=one).means for one in noise]))
 
     def predict_tasks(
         self, tasks: Tasks, at_once: int | None = None, noise: np.ndarray | None = None
@@ -100,11 +90,14 @@ class Predictor:
     def score(self, batches: Iterable[Tasks]) -> metrics.Scores:
         return metrics.score((tasks, self.predict_tasks(tasks)) for tasks in batches)
 
-    def _answer(self, query: Query, noise: np.ndarray) -> Prediction:
-        """Pads to one of a few shapes; a long run of targets becomes several tasks."""
+    def answer(
+        self, query: Query, size: int | None = None, noise: np.ndarray | None = None
+    ) -> Prediction:
+        """Pads to one of a few shapes; the targets become tasks of `size` each."""
+        noise = self._noise if noise is None else noise
         tasks, targets, y_width = len(query.x), query.x.shape[1], query.y_context.shape[-1]
         context = context_bucket(query.x_context.shape[1])
-        size = target_bucket(targets, context)
+        size = size or target_bucket(targets, context)
         pieces = max(1, -(-targets // size))
         x_context, y_context = (
             _padded(part, context) for part in (query.x_context, query.y_context)
@@ -137,9 +130,7 @@ class Predictor:
         y_context = _padded(y_context, x_context.shape[1])
 
         def draw(at: np.ndarray) -> np.ndarray:
-            found = self._answer(
-                query._replace(x_context=x_context, y_context=y_context, x=at), self._noise
-            )
+            found = self.answer(query._replace(x_context=x_context, y_context=y_context, x=at))
             return rng.normal(found.mean, found.std)
 
         for place, target in enumerate(chained, start=given):

@@ -64,6 +64,8 @@ class Query(NamedTuple):
 
 def _points(name: str, values: ArrayLike, width: int) -> np.ndarray:
     try:
+        if np.asarray(values).dtype.kind == "M":
+            values = (np.asarray(values) - np.datetime64(0, "s")) / np.timedelta64(1, "s")
         array = np.ma.filled(np.ma.asarray(values, np.float64), np.nan)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} is not an array of numbers: {error}") from error
@@ -80,9 +82,9 @@ def _points(name: str, values: ArrayLike, width: int) -> np.ndarray:
 
 def context_bucket(points: int) -> int:
     """Each new shape costs a compilation, so lengths are rounded up to a few."""
-    return next((size for size in (64, 256) if points <= size), 1 << (points - 1).bit_length())
+    return next((size for size in (16, 64, 256) if points <= size), 1 << (points - 1).bit_length())
 
 
 def target_bucket(targets: int, context: int) -> int:
     """Every piece of the targets encodes the context again, so long runs take long pieces."""
-    return context // 2 if targets <= 2 * context else max(2 * context, 512)
+    return max(context // 2, 32) if targets <= max(2 * context, 128) else max(2 * context, 512)

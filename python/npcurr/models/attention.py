@@ -11,31 +11,38 @@ _HIDDEN = -1e9
 
 
 @jax.custom_vjp
-def _softmax_times(logits: jax.Array, values: jax.Array) -> jax.Array:
-    """softmax(logits) @ values, with the sums along rows done by the same matrix product."""
-    return _softmax_times_forward(logits, values)[0]
+def _attend(query: jax.Array, key: jax.Array, value: jax.Array) -> jax.Array:
+    """softmax(query @ key.T) @ value, with the sums along rows done by the same matrix product."""
+    return _attend_forward(query, key, value)[0]
 
 
-def _with_ones(values: jax.Array) -> jax.Array:
-    return jnp.concatenate([values, jnp.ones_like(values[..., :1])], -1)
+def _with_ones(value: jax.Array) -> jax.Array:
+    return jnp.concatenate([value, jnp.ones_like(value[..., :1])], -1)
 
 
-def _softmax_times_forward(logits: jax.Array, values: jax.Array) -> tuple[jax.Array, tuple]:
+def _attend_forward(query: jax.Array, key: jax.Array, value: jax.Array) -> tuple[jax.Array, tuple]:
+    logits = query @ key.mT
     weights = jnp.exp(logits - logits.max(-1, keepdims=True))
-    sums = weights @ _with_ones(values)
+    sums = weights @ _with_ones(value)
     total = sums[..., -1:]
     out = sums[..., :-1] / total
-    return out, (weights, values, out, total)
+    return out, (query, key, value, weights, out, total)
 
 
-def _softmax_times_backward(saved: tuple, grad: jax.Array) -> tuple[jax.Array, jax.Array]:
-    weights, values, out, total = saved
+def _transposed_times(large: jax.Array, narrow: jax.Array) -> jax.Array:
+    """large.T @ narrow. The barrier keeps the transpose out of the product, which is slow with it."""
+    return jax.lax.optimization_barrier(jax.lax.optimization_barrier(narrow.mT) @ large).mT
+
+
+def _attend_backward(saved: tuple, grad: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
+    query, key, value, weights, out, total = saved
     grad = grad / total
     centred = jnp.concatenate([grad, -(grad * out).sum(-1, keepdims=True)], -1)
-    return weights * (centred @ _with_ones(values).mT), weights.mT @ grad
+    logits = weights * (centred @ _with_ones(value).mT)
+    return logits @ key, _transposed_times(logits, query), _transposed_times(weights, grad)
 
 
-_softmax_times.defvjp(_softmax_times_forward, _softmax_times_backward)
+_attend.defvjp(_attend_forward, _attend_backward)
 
 
 class ContextAttention(nn.Module):
@@ -78,12 +85,19 @@ class ContextAttention(nn.Module):
             -(gain**2),
             jnp.ones_like(gain[..., :1]),
         ]
-        logits = (
-            jnp.concatenate(query, -1) @ jnp.concatenate([key, theirs, theirs**2, hidden], -1).mT
+        seen = _attend(
+            jnp.concatenate(query, -1),
+            jnp.concatenate([key, theirs, theirs**2, hidden], -1),
+            jnp.concatenate([value, theirs], -1),
         )
-        seen = _softmax_times(logits, jnp.concatenate([value, theirs], -1))
 
-        where = jnp.arcsinh(gain * (seen[..., size:] - ours))
-        found = jnp.concatenate([seen[..., :size], where], -1).swapaxes(1, 2)
-        found = jnp.where(present.any(-1)[:, None, None], found.reshape(*queries.shape[:2], -1), 0)
-        return Dense(width, 0.5, name="out")(found)
+        def merged(h: jax.Array) -> jax.Array:
+            return h.swapaxes(1, 2).reshape(*queries.shape[:2], -1)
+
+        # Where each head looked, in widths of its window, levelling off when that is far away.
+        where = merged(gain * (seen[..., size:] - ours))
+        where = where * jax.lax.rsqrt(1 + where**2 / 9)
+        found = Dense(width, 0.5, name="what")(merged(seen[..., :size])) + Dense(
+            width, 0.15, name="where"
+        )(where)
+        return found * present.any(-1)[:, None, None]

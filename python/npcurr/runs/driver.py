@@ -1,11 +1,9 @@
 """Takes a run to its end: trains, evaluates and saves."""
 
-import contextlib
 import math
 import platform
 import shlex
 import time
-from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -15,24 +13,30 @@ from threadpoolctl import threadpool_limits
 
 from npcurr.config import names
 from npcurr.config.settings import Settings
-from npcurr.curricula.sources import SyntheticSource, pool_size
+from npcurr.curricula.sources import Source, SyntheticSource, pool_size
+from npcurr.curricula.table_source import TableSource
 from npcurr.errors import Interrupted
-from npcurr.models import build_model
-from npcurr.runs import files, signals
+from npcurr.evaluation import baselines
+from npcurr.models.population_gp import PopulationGP
+from npcurr.runs import files, loading, signals
+from npcurr.runs.clock import Clock
 from npcurr.runs.folder import Run, RunFolder
 from npcurr.runs.progress import ProgressDisplay
+from npcurr.tables.dataset import Dataset
 from npcurr.training import devices
 from npcurr.training.loop import Trainer
 
 _CURVE_POINTS = 10
 
 
-def start(settings: Settings, out: str | Path | None, progress: bool) -> Run:
+def start(
+    settings: Settings, dataset: Dataset | None, out: str | Path | None, progress: bool
+) -> Run:
     clock = Clock()
     count = devices.choose_count(settings.devices, settings.batch_size)
     settings = settings.model_copy(update={"devices": count})
     # A run that cannot start leaves no folder in the way of the corrected command.
-    trainer = build_trainer(settings, count)
+    trainer = build_trainer(settings, count, dataset)
     with clock.timing("compile"):
         trainer.compile()
     folder = RunFolder.with_new_name(settings) if out is None else RunFolder(out)
@@ -42,14 +46,19 @@ def start(settings: Settings, out: str | Path | None, progress: bool) -> Run:
         return Driver(folder, trainer, clock, []).finish(progress)
 
 
-def resume(folder: RunFolder, device_count: int | None, progress: bool) -> Run:
+def resume(folder: RunFolder, data: Any, device_count: int | None, progress: bool) -> Run:
     clock = Clock()
     with folder.locked():
         saved = folder.read_checkpoint()
         settings = folder.read_settings(saved)
+        table = saved and saved["model"]["table"]
+        dataset = loading.same_dataset(settings, data, table) if settings.data else None
         if device_count is None and settings.devices:
             device_count = min(settings.devices, len(devices.available(settings.devices)))
-        trainer = build_trainer(settings, devices.choose_count(device_count, settings.batch_size))
+        device_count = devices.choose_count(device_count, settings.batch_size)
+        trainer = build_trainer(
+            settings, device_count, dataset, table and loading.saved_prior(table)
+        )
         if saved:
             trainer.load_state_dict(saved["trainer"])
             clock.add(saved["seconds"])
@@ -58,36 +67,27 @@ def resume(folder: RunFolder, device_count: int | None, progress: bool) -> Run:
         return Driver(folder, trainer, clock, saved["metrics"] if saved else []).finish(progress)
 
 
-def build_trainer(settings: Settings, device_count: int) -> Trainer:
+def build_trainer(
+    settings: Settings,
+    device_count: int,
+    dataset: Dataset | None = None,
+    prior: PopulationGP | None = None,
+) -> Trainer:
+    source: Source
+    with threadpool_limits(1):
+        source = (
+            TableSource(dataset, settings, prior) if dataset else _synthetic(settings, device_count)
+        )
+    return Trainer(settings, loading.network(settings, source.table_facts()), source, device_count)
+
+
+def _synthetic(settings: Settings, device_count: int) -> SyntheticSource:
     task_set = names.task_set(settings.tasks, settings.context, settings.targets)
     values = pool_size(settings) * task_set.points * sum(task_set.widths)
     # Points are drawn and scaled in float64, and each CPU device keeps a float32 copy.
     needed = values * (20 + 4 * device_count)
     devices.check_memory(needed, psutil.virtual_memory().available, "pool_size, context or targets")
-    return Trainer(
-        settings, build_model(settings), SyntheticSource(task_set, settings), device_count
-    )
-
-
-class Clock:
-    """Seconds by activity, over all the processes that have worked on a run."""
-
-    def __init__(self) -> None:
-        self._began = time.perf_counter()
-        self._seconds = dict.fromkeys(("total", "compile", "train", "evaluate", "save"), 0.0)
-
-    def add(self, seconds: Mapping[str, float]) -> None:
-        for activity, spent in seconds.items():
-            self._seconds[activity] += spent
-
-    @contextlib.contextmanager
-    def timing(self, activity: str) -> Iterator[None]:
-        began = time.perf_counter()
-        yield
-        self.add({activity: time.perf_counter() - began})
-
-    def read(self) -> dict[str, float]:
-        return self._seconds | {"total": self._seconds["total"] + time.perf_counter() - self._began}
+    return SyntheticSource(task_set, settings)
 
 
 class Driver:
@@ -158,13 +158,15 @@ class Driver:
         }
 
     def _save(self) -> None:
+        source = self._trainer.source
         self._wait()
         with self._clock.timing("save"):
             self._folder.write_checkpoint(
                 {
                     "settings": self._settings.model_dump(),
                     "step": self._trainer.step,
-                    "model": self._trainer.predictor().state_dict(),
+                    "model": self._trainer.best_predictor().state_dict()
+                    | {"ranges": source.ranges._asdict(), "table": source.table_facts()},
                     "trainer": self._trainer.state_dict(),
                     "metrics": self._rows,
                     "seconds": self._clock.read(),
@@ -175,17 +177,25 @@ class Driver:
     def _conclude(self) -> None:
         from npcurr.reports.fits import draw_fits
 
-        trainer, model = self._trainer, self._trainer.predictor()
+        trainer, model, settings = self._trainer, self._trainer.best_predictor(), self._settings
+        results: dict[str, Any] = {}
         with self._clock.timing("evaluate"):
-            scores = model.score(trainer.source.test_batches())
-        with files.replacing(self._folder.path / "fits.png") as file:
-            draw_fits(model, self._curve_tasks).savefig(file, format="png")
+            results["test"] = model.score(trainer.source.test_batches())
+            if isinstance(trainer.source, TableSource) and trainer.selection:
+                results["best_step"] = trainer.selection.best["step"]
+                results["comparison"] = baselines.compare(
+                    model, trainer.source.dataset.test, settings.outputs()
+                )
+        files.write_figure(
+            self._folder.path / "fits.png",
+            draw_fits(model, self._curve_tasks, *trainer.source.axis_names),
+        )
         packages = {name: version(name) for name in ("npcurr", "jax", "flax", "optax", "numpy")}
         self._folder.write_summary(
             self._counts()
             | {
                 "skipped_steps": trainer.skipped_steps,
-                "test": scores,
+                **results,
                 "seconds": self._clock.read(),
                 "device": devices.describe(list(trainer.program.devices)),
                 "versions": packages | {"python": platform.python_version()},

@@ -5,9 +5,12 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
-from npcurr.errors import RunError
+from npcurr.errors import InputError, RunError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 PARTIAL = ".partial"
 
@@ -43,6 +46,13 @@ def replacing(path: Path, keep_old_as: Path | None = None) -> Iterator[IO[bytes]
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as file:
         file.write(text.encode())
+
+
+def write_figure(path: Path, figure: "Figure") -> None:
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"a picture must be a .png, .svg or .pdf file, got {path}")
+    with replacing(path) as file:
+        figure.savefig(file, format=path.suffix[1:])
 
 
 def to_json(value: Any, indent: int | None = None) -> str:

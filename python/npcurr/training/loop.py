@@ -19,6 +19,7 @@ from npcurr.evaluation.predictor import Predictor, latent_noise
 from npcurr.models import Model
 from npcurr.training import devices
 from npcurr.training.optimiser import Optimiser, learning_rates
+from npcurr.training.selection import BestModel
 from npcurr.training.step import Block, Program, shared
 
 _MOST_SKIPS_IN_A_ROW = 50
@@ -46,6 +47,9 @@ class Trainer:
         self.loss: float | None = None
         """The mean training loss of the last block that the curriculum saw, in the caller's units."""
         self._pending: Pending | None = None
+        self.selection = source.validation and BestModel(
+            source.validation, settings.steps, settings.block_steps
+        )
 
         arrays = source.arrays()
         shapes = jax.eval_shape(
@@ -95,6 +99,8 @@ class Trainer:
 
     def advance(self) -> None:
         """Renew the pool, draw a block, send it to the device, and learn from a block's losses."""
+        if self.step == 0:
+            self._validate()
         self._renew_pool()
         length = min(self.settings.block_steps, self.settings.steps - self.step)
         count = length * self.settings.batch_size
@@ -111,6 +117,7 @@ class Trainer:
         if not self.settings.draw_ahead or self.step == self.settings.steps:
             latest, self._pending = self._pending, None
             self._absorb(latest)
+        self._validate()
 
     def wait(self) -> None:
         """Return when the device has finished what it was sent."""
@@ -123,6 +130,19 @@ class Trainer:
             samples or self.settings.latent_samples, self.program.model.latent_width
         )
         return Predictor(self.program.model, params, self.source.scaling, noise)
+
+    def best_predictor(self) -> Predictor:
+        """The model that did best on the validation tasks if there are any, else the current one."""
+        current = self.predictor()
+        if not (self.selection and self.selection.best):
+            return current
+        return Predictor.from_state(
+            current.model, current.state_dict() | {"weights": self.selection.best["weights"]}
+        )
+
+    def _validate(self) -> None:
+        if self.selection and self.selection.is_due(self.step):
+            self.selection.consider(self.step, self.predictor())
 
     def _block(self, slots: np.ndarray) -> Block:
         rows = np.zeros((self.settings.block_steps, self.settings.batch_size), np.int32)
@@ -198,7 +218,11 @@ class Trainer:
             self.loss = float(losses[done].mean() + np.log(self.source.scaling.y.scale).mean())
 
     def _saved_parts(self) -> dict[str, Any]:
-        parts = {"sampler": self.curriculum.sampler, "pool": self.curriculum.pool}
+        parts = {
+            "sampler": self.curriculum.sampler,
+            "pool": self.curriculum.pool,
+            "selection": self.selection,
+        }
         return {name: part for name, part in parts.items() if part is not None} | {
             "source": self.source,
             "record": self.record,

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 
@@ -39,7 +40,7 @@ class Optimiser(NamedTuple):
             return optax.chain(*clip, optax.scale_by_adam(), decay)
         muon = optax.chain(
             optax.trace(_MUON_MOMENTUM, nesterov=True),
-            optax.stateless_with_tree_map(lambda stack, _: _orthogonalise(stack)),
+            optax.stateless(lambda stacks, _: _orthogonalise_all(stacks)),
             decay,
         )
         return optax.chain(
@@ -49,6 +50,25 @@ class Optimiser(NamedTuple):
 
 def _labels(packed: Packed) -> Any:
     return {group: REST if group == REST else "matrices" for group in packed}
+
+
+def _orthogonalise_all(tree: Any) -> Any:
+    """Stacks with the same short side go together, padded with zeros, which change nothing."""
+    stacks, structure = jax.tree.flatten(tree)
+    wide = [stack.mT if stack.shape[1] > stack.shape[2] else stack for stack in stacks]
+    for short in sorted({stack.shape[1] for stack in wide}):
+        members = [place for place, stack in enumerate(wide) if stack.shape[1] == short]
+        longest = max(wide[place].shape[2] for place in members)
+        padded = [
+            jnp.pad(wide[place], ((0, 0), (0, 0), (0, longest - wide[place].shape[2])))
+            for place in members
+        ]
+        done = _orthogonalise(jnp.concatenate(padded))
+        for place in members:
+            count, _, long = wide[place].shape
+            ours, done = done[:count, :, :long] * (_MUON_RMS * long**0.5), done[count:]
+            stacks[place] = ours if ours.shape == stacks[place].shape else ours.mT
+    return jax.tree.unflatten(structure, stacks)
 
 
 def _orthogonalise(stack: jax.Array) -> jax.Array:
@@ -62,7 +82,7 @@ def _orthogonalise(stack: jax.Array) -> jax.Array:
         preconditioning="schatten",
         weight_dimension_numbers=optax.contrib.MuonDimensionNumbers(1, 2),
     )
-    ours = muon.update(ours, muon.init(ours))[0] * (_MUON_RMS * max(stack.shape[1:]) ** 0.5)
+    ours = muon.update(ours, muon.init(ours))[0]
     return jax.lax.all_gather(ours, AXIS, tiled=True)[: len(stack)]
 
 

@@ -1,0 +1,86 @@
+"""A pool whose slots are the training series of a table."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import jax
+import numpy as np
+
+from npcurr import seeds
+from npcurr.config.settings import Settings
+from npcurr.models.population_gp import PopulationGP
+from npcurr.tables.dataset import Dataset
+from npcurr.tables.series import Series
+from npcurr.tasks import Tasks
+from npcurr.tasks.scaling import Axis, Ranges, Scaling
+
+_SERIES_FOR_THE_GP = 384
+
+
+@dataclass(frozen=True)
+class TableVisit:
+    points: int
+    prior: PopulationGP
+    augment: float
+
+    def __call__(self, pool: Series, slots: jax.Array, key: jax.Array) -> Tasks:
+        split_key, noise_key = jax.random.split(key)
+        uniform = jax.random.uniform(split_key, (len(slots), 2 * self.points + 3))
+        tasks = pool.tasks(slots, uniform[:, 1:], self.points)
+        if not self.augment:
+            return tasks
+        # No two visits then show the same values, so the model cannot learn a series by heart.
+        noise = jax.random.normal(noise_key, tasks.y.shape)
+        return tasks._replace(
+            y=self.prior.blend(tasks.x, tasks.y, self.augment * uniform[:, :1], noise)
+        )
+
+
+class TableSource:
+    def __init__(self, dataset: Dataset, settings: Settings, prior: PopulationGP | None) -> None:
+        train = dataset.train
+        self.dataset, self.size, self.points = dataset, len(train.lengths), train.points
+        self.labels, self.kinds = ["series"], np.zeros(self.size, np.int64)
+        unit = " (seconds)" if dataset.schema.dates[0] else ""
+        self.axis_names = (settings.x[0] + unit, settings.outputs()[0])
+        self.scaling = Scaling(Axis.fit(train.x), Axis.fit(train.y))
+        self.ranges = Ranges.of(train.x, train.y)
+        self._series = Series(
+            self.scaling.x.to_model(train.x),
+            self.scaling.y.to_model(train.y),
+            train.starts.astype(np.int32),
+            train.lengths.astype(np.int32),
+        )
+        self.prior = prior or self._fit_prior()
+        self.visit = TableVisit(self.points, self.prior, settings.augment)
+        self.validation = dataset.validation.cases(self.points)
+
+    def _fit_prior(self) -> PopulationGP:
+        rng = seeds.generator(0, "population")
+        which = rng.permutation(self.size)[:_SERIES_FOR_THE_GP]
+        uniform = rng.random((len(which), 2 * self.points + 2))
+        tasks = self._series.tasks(which, uniform, self.points, context=np.zeros((len(which), 1)))
+        return PopulationGP.fit(tasks.x, np.where(tasks.target_mask, tasks.y, np.nan))
+
+    def arrays(self) -> Series:
+        return self._series
+
+    def test_batches(self) -> Iterator[Tasks]:
+        cases = self.dataset.test.cases(self.points)
+        assert cases is not None
+        yield cases
+
+    def table_facts(self) -> dict[str, Any]:
+        return {
+            "schema": asdict(self.dataset.schema),
+            "prior": self.prior.curves._asdict(),
+            "points": self.points,
+            "fingerprint": self.dataset.fingerprint,
+        }
+
+    def state_dict(self) -> dict[str, Any]:
+        return {}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        pass

@@ -1,0 +1,143 @@
+"""From a table of context and a table of wanted rows to a table of predictions."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from npcurr.config.settings import Reading
+from npcurr.errors import InputError
+from npcurr.evaluation.prediction import LogPrediction, Prediction
+from npcurr.evaluation.predictor import Predictor
+from npcurr.evaluation.queries import MOST_CONTEXT_POINTS, Query, context_bucket, target_bucket
+from npcurr.tables.reader import RawTable
+from npcurr.tables.schema import Rows, Schema
+from npcurr.tables.series import Series
+from npcurr.tasks.scaling import Ranges
+
+_log = logging.getLogger("npcurr")
+_POINTS_AT_ONCE = 500_000
+_MOST_GRID_ROWS = 50_000_000
+_X_MARGIN, _Y_MARGIN = 0.05, 0.25
+"""How far outside the training range, as a share of it, a value must lie to be flagged."""
+
+
+class TablePrediction(NamedTuple):
+    frame: pd.DataFrame
+    context: Rows
+    asked: Rows
+
+
+def predict_table(
+    model: Predictor,
+    schema: Schema,
+    ranges: Ranges,
+    context: Any,
+    at: Any,
+    grid: int | None,
+    quantiles: Sequence[float],
+    reading: Reading,
+) -> TablePrediction:
+    if (at is None) == (grid is None):
+        raise InputError("give either the rows to predict at (--at) or a number of points (--grid)")
+    raw = RawTable(context, reading, schema.x + schema.y, schema.id)
+    given = schema.observed(raw)
+    if grid is None:
+        wanted = RawTable(at, reading, schema.x, schema.id)
+        if len(given.x) and (wanted.header.keys() ^ raw.header.keys()) & set(schema.id):
+            raise InputError(f"the id columns {schema.id} must be in both tables or in neither")
+        asked, frame = schema.rows(wanted, with_y=False), wanted.frame()
+    else:
+        asked, frame = _grid(schema, ranges, raw, given, grid)
+
+    # Series are matched by key. One that the context lacks gets the empty series after the last.
+    known = {key: index for index, key in enumerate(given.keys)}
+    match = np.array([known.get(key, len(known)) for key in asked.keys], np.int64)
+    series = Series.of(given._replace(keys=[*given.keys, ()]))
+    if alone := np.count_nonzero(series.lengths[match] == 0):
+        _log.warning(
+            "%d of %d series have no context, and get the population's prediction",
+            alone,
+            len(match),
+        )
+    found = _predict_rows(model, series, match, asked)
+    found = LogPrediction(found.means, found.stds) if schema.log_y else found
+
+    columns = {"mean": found.mean, "std": found.std}
+    columns |= {f"q{100 * level:02g}": found.quantile(level) for level in quantiles}
+    for place, name in enumerate(schema.y):
+        for suffix, values in columns.items():
+            frame[f"{name}_{suffix}"] = values[:, place]
+    strange = _outside(given.x, ranges.x, _X_MARGIN) | _outside(given.y, ranges.y, _Y_MARGIN)
+    strange_series = np.bincount(given.series[strange], minlength=len(known) + 1) > 0
+    frame["extrapolated"] = (
+        _outside(asked.x, ranges.x, _X_MARGIN) | strange_series[match[asked.series]]
+    )
+    return TablePrediction(frame, given, asked)
+
+
+def _outside(values: np.ndarray, bounds: np.ndarray, margin: float) -> np.ndarray:
+    low, high = bounds
+    return ((values < low - margin * (high - low)) | (values > high + margin * (high - low))).any(1)
+
+
+def _grid(
+    schema: Schema, ranges: Ranges, raw: RawTable, given: Rows, count: int
+) -> tuple[Rows, pd.DataFrame]:
+    """Evenly spaced x over the training range, for each series of the context."""
+    if len(schema.x) > 1:
+        raise InputError("a grid needs a single x column; list the wanted rows with --at")
+    if not given.keys:
+        raise InputError(f"{raw.name} has no rows, so a grid has no series; use --at")
+    if not 1 <= count * len(given.keys) <= _MOST_GRID_ROWS:
+        raise InputError(f"grid must be at least 1, and give at most {_MOST_GRID_ROWS:,} rows")
+    series = np.repeat(np.arange(len(given.keys)), count)
+    x = np.tile(np.linspace(*ranges.x[:, 0], count), len(given.keys))
+    _, first_rows = np.unique(schema.rows(raw).series, return_index=True)
+    ids = [raw.header[name] for name in schema.id if name in raw.header]
+    frame = raw.frame()[ids].iloc[first_rows[series]].reset_index(drop=True)
+    shown = (
+        x + schema.window * np.array([key[-1] for key in given.keys])[series]
+        if schema.window
+        else x
+    )
+    frame[raw.header[schema.x[0]]] = (
+        pd.to_datetime(shown.round(3), unit="s") if schema.dates[0] else shown
+    )
+    return Rows(given.keys, series, x[:, None], np.empty((len(x), 0))), frame
+
+
+def _predict_rows(model: Predictor, context: Series, match: np.ndarray, asked: Rows) -> Prediction:
+    """Series are taken together by the size of their context, and their targets a piece at a time."""
+    if context.lengths.max() > MOST_CONTEXT_POINTS:
+        raise InputError(
+            f"a series has at most {MOST_CONTEXT_POINTS:,} points of context; thin it or train with --window"
+        )
+    # The y of these series carries each row's place in the caller's table.
+    targets = Series.of(asked._replace(y=np.arange(len(asked.x), dtype=float)[:, None]))
+    sizes = np.array(
+        [context_bucket(length) for length in context.lengths[match].tolist()], np.int64
+    )
+    pieces = np.array(
+        [
+            target_bucket(*pair)
+            for pair in zip(targets.lengths.tolist(), sizes.tolist(), strict=True)
+        ],
+        np.int64,
+    )
+    means, stds = np.empty((2, model.latent_samples, len(asked.x), context.y.shape[1]))
+    for size, piece in sorted(set(zip(sizes.tolist(), pieces.tolist(), strict=True))):
+        members = np.flatnonzero((sizes == size) & (pieces == piece))
+        counts = -(-targets.lengths[members] // piece)
+        which = np.repeat(members, counts)
+        skips = piece * (np.arange(len(which)) - np.repeat(np.cumsum(counts) - counts, counts))
+        step = max(1, _POINTS_AT_ONCE // (size + piece))
+        for part in (slice(start, start + step) for start in range(0, len(which), step)):
+            x, places = targets.padded(which[part], piece, skips[part])
+            found = model.answer(Query(*context.padded(match[which[part]], size), x, ()), piece)
+            real = ~np.isnan(places[..., 0])
+            rows = places[real, 0].astype(np.int64)
+            means[:, rows], stds[:, rows] = found.means[:, real], found.stds[:, real]
+    return Prediction(means, stds)

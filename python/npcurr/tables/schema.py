@@ -1,0 +1,130 @@
+"""What a table's columns mean, and its rows in those terms."""
+
+import logging
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from npcurr.config.settings import Settings
+from npcurr.errors import InputError
+from npcurr.tables.reader import RawTable
+
+_log = logging.getLogger("npcurr")
+_SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+
+class Rows(NamedTuple):
+    """A table's rows that are not blank, in their order."""
+
+    keys: list[tuple]
+    """Each series' id, and the number of its window if there are windows; sorted."""
+    series: np.ndarray
+    """Each row's index into `keys`."""
+    x: np.ndarray
+    """[rows, x width]: dates as seconds, and measured from the window's start if there is one."""
+    y: np.ndarray
+    """[rows, y width]: NaN where missing, and logarithms if the schema says so."""
+
+
+@dataclass(frozen=True)
+class Schema:
+    id: list[str]
+    x: list[str]
+    y: list[str]
+    dates: list[bool]
+    """Whether each x is a date."""
+    window: float | None = None
+    """The length of a window along the first x."""
+    log_y: bool = False
+
+    @classmethod
+    def of(cls, settings: Settings, raw: RawTable) -> "Schema":
+        dates = [raw.holds_dates(name) for name in settings.x]
+        window = _window_length(settings.window, dates[0]) if settings.window else None
+        return cls(
+            list(settings.id), list(settings.x), list(settings.y), dates, window, settings.log_y
+        )
+
+    @classmethod
+    def plain(cls, x_width: int, y_width: int) -> "Schema":
+        """For a model of synthetic tasks: id, x and y, or x1, x2 and so on."""
+
+        def names(stem: str, width: int) -> list[str]:
+            return [stem] if width == 1 else [f"{stem}{place + 1}" for place in range(width)]
+
+        return cls(["id"], names("x", x_width), names("y", y_width), [False] * x_width)
+
+    def rows(self, raw: RawTable, with_y: bool = True) -> Rows:
+        x = [
+            raw.dates(name) if is_date else raw.numbers(name)
+            for name, is_date in zip(self.x, self.dates, strict=True)
+        ]
+        y = [raw.numbers(name) for name in self.y if with_y]
+        for name, value in zip(self.y, y, strict=False):
+            if self.log_y:
+                raw.refuse(f"{value} <= 0", name, "is not positive, which --log-y needs")
+        if not with_y:
+            for name, value in zip(self.x, x, strict=True):
+                raw.refuse(f"{value} IS NULL AND ({raw.filled})", name, "cannot be predicted at")
+
+        keys = []
+        for name in filter(raw.header.__contains__, self.id):
+            raw.refuse(f"{raw.text(name)} IS NULL AND ({raw.filled})", name, "is no id")
+            keys.append(raw.text(name))
+        if self.window:
+            keys.append(f"coalesce(floor({x[0]} / {self.window!r}::DOUBLE), 0)")
+            x[0] = f"{x[0]} - {keys[-1]} * {self.window!r}::DOUBLE"
+        found, series, values = _by_series(raw, keys or ["''"], x + y)
+        y_values = values[:, len(x) :]
+        return Rows(
+            found, series, values[:, : len(x)], np.log(y_values) if self.log_y else y_values
+        )
+
+    def observed(self, raw: RawTable) -> Rows:
+        """The rows that have an x and some y. What is left out is counted aloud."""
+        rows = self.rows(raw)
+        no_x = np.isnan(rows.x).any(1)
+        if count := no_x.sum():
+            _log.warning("%s: left out %s rows with a missing x", raw.name, f"{count:,}")
+        if count := np.isnan(rows.y[~no_x]).sum():
+            _log.warning("%s: left out %s missing values of y", raw.name, f"{count:,}")
+        keep = ~no_x & ~np.isnan(rows.y).all(1)
+        return (
+            rows if keep.all() else Rows(rows.keys, rows.series[keep], rows.x[keep], rows.y[keep])
+        )
+
+
+def _by_series(
+    raw: RawTable, keys: list[str], values: list[str]
+) -> tuple[list[tuple], np.ndarray, np.ndarray]:
+    names = ", ".join(f"k{place}" for place in range(len(keys)))
+    listed = [f"{key} AS k{place}" for place, key in enumerate(keys)]
+    listed += [f"{value} AS v{place}" for place, value in enumerate(values)]
+    raw.sql.execute(
+        f"CREATE OR REPLACE VIEW parsed AS SELECT rowid AS place, {', '.join(listed)} FROM raw WHERE {raw.filled};"
+        f"CREATE OR REPLACE TABLE series AS SELECT *, row_number() OVER (ORDER BY {names}) - 1 AS series "
+        f"FROM (SELECT DISTINCT {names} FROM parsed)"
+    )
+    series, *columns = raw.arrays(
+        f"SELECT series, parsed.* EXCLUDE (place, {names}) FROM parsed JOIN series USING ({names}) ORDER BY place"
+    )
+    found = raw.sql.sql(f"SELECT {names} FROM series ORDER BY series").fetchall()
+    return found, series, np.stack(columns, axis=1)
+
+
+def _window_length(text: str, is_date: bool) -> float:
+    number = text.rstrip("abcdefghijklmnopqrstuvwxyz ")
+    unit = text[len(number) :].strip()
+    try:
+        length = float(number) * (_SECONDS[unit] if is_date else {"": 1}[unit])
+    except (ValueError, KeyError):
+        length = np.nan
+    if not 0 < length < np.inf:
+        form = (
+            f"a number and a unit ({', '.join(_SECONDS)}), such as 7d"
+            if is_date
+            else "a positive number"
+        )
+        raise InputError(f"window must be {form}, in the units of the first x; got {text!r}")
+    return length

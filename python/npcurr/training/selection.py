@@ -1,0 +1,37 @@
+"""Keeps the weights that do best on validation tasks."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from npcurr.evaluation.predictor import Predictor
+from npcurr.tasks import Tasks
+
+_CHECKS = 12
+
+
+class BestModel:
+    """Checks at fixed steps, so how often a run evaluates or saves does not change the choice."""
+
+    def __init__(self, validation: Tasks, steps: int, block_steps: int) -> None:
+        self._validation, self._steps = validation, steps
+        self._interval = -(-steps // (_CHECKS * block_steps)) * block_steps
+        self.best: dict[str, Any] = {}
+
+    def is_due(self, step: int) -> bool:
+        return step % self._interval == 0 or step == self._steps
+
+    def consider(self, step: int, model: Predictor) -> None:
+        """By CRPS, which one badly missed point sways far less than it sways NLL."""
+        tasks = self._validation
+        crps = model.predict_tasks(tasks).crps(tasks.targets_of(tasks.y)) / model.scaling.y.scale
+        score = float(np.mean(tasks.target_mean(crps)))
+        if not self.best or score < self.best["crps"]:
+            self.best = {"step": step, "crps": score, "weights": model.params}
+
+    def state_dict(self) -> dict[str, Any]:
+        return self.best
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self.best = dict(state)
