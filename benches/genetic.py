@@ -66,5 +66,6 @@ if __name__ == "__main__":
         times = seconds_each(cases)
         for name, seconds in times.items():
             print(
-                f"{population:>7,} {name:<7} {seconds * 1e6:9.1f} µs {seconds / times['npcurr']:6.1f}×"
+                f"{population:>7,} {name:<7} {seconds * 1e6:9.1f} µs "
+                f"{seconds / times['npcurr']:6.1f}×"
             )

@@ -85,7 +85,10 @@ def footprint() -> None:
     for start in range(0, 10**7, 10**4):
         sampler.update(np.arange(start, start + 10**4), np.ones(10**4))
     print(f"Active Bias: {(psutil.Process().memory_info().rss - before) / 1e7:.1f} bytes a task")
-    code = "import numpy,time; t=time.perf_counter(); import npcurr.samplers; print(time.perf_counter()-t)"
+    code = (
+        "import numpy; from time import perf_counter as now; "
+        "began = now(); import npcurr.samplers; print(now() - began)"
+    )
     times = [float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(5)]
     print(f"import npcurr.samplers, after NumPy: {np.median(times) * 1e3:.1f} ms")
 

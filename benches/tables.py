@@ -3,8 +3,8 @@
 python benches/tables.py gapminder-unfiltered.tsv --id country --x year --y lifeExp
 python benches/tables.py weather.csv --id origin month day --x hour --y temp --hold-out month day
 
-Every fifth value of the hold-out columns, in sorted order, is kept from training. The baselines
-here share no code with the package.
+Every fifth value of the hold-out columns, in sorted order, is kept from training. Interpolation
+and the binned GP share no code with the package; npcurr's GP is the one that its model corrects.
 """
 
 import argparse
@@ -17,6 +17,7 @@ import pandas as pd
 from scipy.optimize import minimize
 
 import npcurr
+from npcurr.evaluation.baselines import population_gp
 
 REPEATS, CONTEXT = 50, 3
 
@@ -24,12 +25,10 @@ REPEATS, CONTEXT = 50, 3
 class BinnedGP:
     """A binned mean curve, and Matérn 3/2, constant, linear and noise terms."""
 
-    def __init__(self, series: list[np.ndarray]) -> None:
+    def __init__(self, series: list[np.ndarray], bin_count: int) -> None:
         x, y = np.concatenate(series).T
         self.centre, self.scale, self.spread = x.mean(), x.std(), y.std()
-        # At most 24 bins, each of about as many rows.
-        edges = np.unique(np.quantile(x, np.linspace(0, 1, 25)[1:-1], method="lower"))
-        bins = np.searchsorted(edges, x) if len(np.unique(x)) > 24 else x
+        bins = np.digitize(x, np.linspace(x.min(), x.max(), bin_count + 1)[1:-1])
         self.curve = pd.DataFrame({"x": x, "y": y}).groupby(bins).mean().to_numpy().T
         alike: dict[bytes, list[np.ndarray]] = {}
         for one in series:
@@ -45,7 +44,8 @@ class BinnedGP:
                 total += len(group) * np.linalg.slogdet(among)[1]
             return total / len(x)
 
-        self.logs = minimize(misfit, [0, -1, -1, -2, -2], bounds=[(-7, 3)] * 5).x
+        best = minimize(misfit, [0, -1, -1, -2, -2], bounds=[(-7, 3)] * 5)
+        self.logs, self.misfit = best.x, best.fun
 
     def mean(self, x: np.ndarray) -> np.ndarray:
         return np.interp(x, *self.curve)
@@ -90,8 +90,14 @@ def main(given: argparse.Namespace) -> None:
             run.summary["best_step"],
         )
 
-    gp, rng = BinnedGP(train), np.random.default_rng(0)
-    errors: dict[str, list[float]] = {"interpolation": [], "population GP": [], "npcurr": []}
+    gp = min((BinnedGP(train, bins) for bins in (4, 6, 8, 12, 24)), key=lambda gp: gp.misfit)
+    own_gp, rng = population_gp(model.predictor), np.random.default_rng(0)
+    errors: dict[str, list[float]] = {
+        "interpolation": [],
+        "binned GP": [],
+        "npcurr's GP": [],
+        "npcurr": [],
+    }
     coverage = []
     for series in (one for one in test if len(one) >= 5):
         for _ in range(REPEATS):
@@ -101,7 +107,14 @@ def main(given: argparse.Namespace) -> None:
             (x, y), (at, truth) = series[chosen].T, series[~chosen].T
             ours = model.predict(x, y, at)
             for name, mean in zip(
-                errors, (np.interp(at, x, y), gp.predict(x, y, at), ours.mean), strict=True
+                errors,
+                (
+                    np.interp(at, x, y),
+                    gp.predict(x, y, at),
+                    own_gp.predict(x, y, at).mean,
+                    ours.mean,
+                ),
+                strict=True,
             ):
                 errors[name].append(np.square(mean - truth).mean())
             coverage.append(np.mean(np.abs(ours.cdf(truth) - 0.5) <= 0.45))

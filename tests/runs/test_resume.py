@@ -198,7 +198,7 @@ def test_failures_are_clear_and_damage_nothing(stopped, monkeypatch, spoil, erro
 def test_a_save_that_fails_keeps_both_checkpoints(stopped, monkeypatch):
     before = contents(stopped)
     refuse_writes(errno.ENOSPC)(stopped, monkeypatch)
-    with pytest.raises(RunError, match="checkpoint.npz: No space left"):
+    with pytest.raises(RunError, match=r"checkpoint.npz: No space left"):
         RunFolder(stopped).write_checkpoint({"step": 1})
     assert contents(stopped) == before
 

@@ -245,5 +245,8 @@ def test_threads_share_a_sampler():
 
 
 def test_the_samplers_load_without_jax():
-    code = "import sys, npcurr.samplers, npcurr.genetic; print({'jax', 'torch', 'pydantic'} & set(sys.modules))"
+    code = (
+        "import sys, npcurr.samplers, npcurr.genetic; "
+        "print({'jax', 'torch', 'pydantic'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -55,6 +55,7 @@ def print_run(run: Run) -> None:
         f" ({summary['skipped_steps']:,} skipped as not finite)" if summary["skipped_steps"] else ""
     )
     print(
-        f"{summary['steps']:,} steps{skipped} in {summary['seconds']['total']:.1f} s on {summary['device']}"
+        f"{summary['steps']:,} steps{skipped} in {summary['seconds']['total']:.1f} s "
+        f"on {summary['device']}"
     )
     print(f"Saved in {run.path}; example fits are in {run.path / 'fits.png'}")

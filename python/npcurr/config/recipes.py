@@ -54,9 +54,23 @@ FRAME = "<DataFrame>"
 TABLE = "table"
 """The value of `tasks` in a run on a table."""
 
-_TRANSFORMER: Layer = {"width": 32, "depth": 8, "steps": 3000, "batch_size": 16, "learning_rate": 4e-3, "weight_decay": 0.05}
+_TRANSFORMER: Layer = {
+    "width": 32,
+    "depth": 8,
+    "steps": 3000,
+    "batch_size": 16,
+    "learning_rate": 4e-3,
+    "weight_decay": 0.05,
+}
 _GP: Layer = {"steps": 12_000, "batch_size": 16, "weight_decay": 0.05}
-_TABLE: Layer = {"width": 32, "depth": 2, "steps": 1500, "batch_size": 32, "learning_rate": 3e-3, "weight_decay": 0.4}
+_TABLE: Layer = {
+    "width": 32,
+    "depth": 2,
+    "steps": 1500,
+    "batch_size": 32,
+    "learning_rate": 3e-3,
+    "weight_decay": 0.4,
+}
 
 
 def recipe(model: str, tasks: str, has_curriculum: bool) -> Layer:

@@ -65,7 +65,7 @@ class Settings(Reading):
     group: Columns = []
     """Tables: series that agree in these columns stay on one side of the train/test split."""
     window: Annotated[str, BeforeValidator(str)] | None = None
-    """Tables: cut series into windows of this length in the first x, such as 24, or 7d for dates."""
+    """Tables: cut series into windows of this length in the first x, such as 24 or 7d."""
     log_y: bool = False
     """Tables: model the logarithm of y."""
     augment: Share = 0.3

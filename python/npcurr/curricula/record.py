@@ -25,7 +25,7 @@ class Record:
         self._rounds.append({"step": step, **notes})
 
     def summary(self) -> dict[str, Any]:
-        """The effective sample size is Kish's, (Σw)²/Σw²: of slots by draws, of visits by weight."""
+        """Effective sizes are Kish's, (Σw)²/Σw²: of slots by draws, and of visits by weight."""
         draws = self._slot_draws.astype(np.float64)
         total = max(draws.sum(), 1)
         return {

@@ -43,14 +43,22 @@ def interpolate(tasks: Tasks, fallback: np.ndarray, x_scale: np.ndarray) -> np.n
     return guess
 
 
+def _residual(model: Predictor) -> Residual:
+    assert isinstance(model.model, Residual)
+    return model.model
+
+
+def population_gp(model: Predictor) -> Predictor:
+    """The GP under a model of a table, on its own."""
+    return Predictor(Residual(_residual(model).prior), {}, model.scaling, latent_noise(1, 0))
+
+
 def compare(model: Predictor, series: Series, outputs: list[str]) -> dict[str, metrics.Scores]:
     """Rows named `output | context | method`."""
-    residual = model.model
-    assert isinstance(residual, Residual)
-    gp = Predictor(Residual(residual.prior), {}, model.scaling, latent_noise(1, 0))
+    gp, points = population_gp(model), _residual(model).trained_context + 1
     rows: list[tuple[int, str, metrics.Scores]] = []
     for context, (size, forecast) in _CONTEXTS.items():
-        tasks = series.cases(residual.trained_context + 1, size, forecast)
+        tasks = series.cases(points, size, forecast)
         if tasks is None:
             continue
         curve = gp.predict_tasks(tasks._replace(context_mask=np.zeros_like(tasks.context_mask)))

@@ -20,7 +20,7 @@ from npcurr.tasks import Tasks
 from npcurr.tasks.scaling import Axis, Scaling
 
 _POINTS_AT_ONCE = 7200
-"""Bounds a call's memory. It is 75 tasks of the usual size, so fitness shares the compiled shape."""
+"""Bounds a call's memory. At 75 tasks of the usual size, it is one generation of genomes."""
 _CHAINED_POINTS = 64
 
 

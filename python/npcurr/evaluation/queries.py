@@ -52,10 +52,10 @@ class Query(NamedTuple):
         shape: tuple[int, ...] = (tasks, asked.shape[1], y_width)
         if max(ranks) < 3:
             shape = shape[1:2] if y_width == 1 and ranks[1] < 2 else shape[1:]
-        parts = (
+        given_x, given_y, asked = (
             np.broadcast_to(part, (tasks, *part.shape[1:])) for part in (given_x, given_y, asked)
         )
-        return cls(*parts, shape=shape)  # type: ignore[misc]
+        return cls(given_x, given_y, asked, shape)
 
     def restore(self, values: np.ndarray) -> np.ndarray:
         """[samples, tasks, points, y width] in the caller's shape, after the samples' axis."""

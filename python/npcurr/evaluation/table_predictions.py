@@ -94,7 +94,7 @@ def _grid(
     if not 1 <= count * len(given.keys) <= _MOST_GRID_ROWS:
         raise InputError(f"grid must be at least 1, and give at most {_MOST_GRID_ROWS:,} rows")
     series = np.repeat(np.arange(len(given.keys)), count)
-    x = np.tile(np.linspace(*ranges.x[:, 0], count), len(given.keys))
+    x = np.tile(np.linspace(ranges.x[0, 0], ranges.x[1, 0], count), len(given.keys))
     _, first_rows = np.unique(schema.rows(raw).series, return_index=True)
     ids = [raw.header[name] for name in schema.id if name in raw.header]
     frame = raw.frame()[ids].iloc[first_rows[series]].reset_index(drop=True)
@@ -110,10 +110,11 @@ def _grid(
 
 
 def _predict_rows(model: Predictor, context: Series, match: np.ndarray, asked: Rows) -> Prediction:
-    """Series are taken together by the size of their context, and their targets a piece at a time."""
+    """Series go together by the size of their context, and their targets a piece at a time."""
     if context.lengths.max() > MOST_CONTEXT_POINTS:
         raise InputError(
-            f"a series has at most {MOST_CONTEXT_POINTS:,} points of context; thin it or train with --window"
+            f"a series has at most {MOST_CONTEXT_POINTS:,} points of context; "
+            "thin it or train with --window"
         )
     # The y of these series carries each row's place in the caller's table.
     targets = Series.of(asked._replace(y=np.arange(len(asked.x), dtype=float)[:, None]))

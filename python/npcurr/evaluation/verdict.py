@@ -8,7 +8,7 @@ _TIE = 0.01
 
 
 def verdicts(rows: Mapping[str, Mapping[str, float | None]]) -> list[str]:
-    """For each output, the model against the best baseline over mixed contexts, by RMSE and CRPS."""
+    """For each output, the model against the best baseline over mixed contexts."""
     outputs: dict[str, dict[str, Mapping]] = {}
     for name, scores in rows.items():
         output, context, method = name.rsplit(SEPARATOR, 2)

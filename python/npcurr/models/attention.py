@@ -30,7 +30,7 @@ def _attend_forward(query: jax.Array, key: jax.Array, value: jax.Array) -> tuple
 
 
 def _transposed_times(large: jax.Array, narrow: jax.Array) -> jax.Array:
-    """large.T @ narrow. The barrier keeps the transpose out of the product, which is slow with it."""
+    """large.T @ narrow. XLA would fold the transpose into the product, which slows it."""
     return jax.lax.optimization_barrier(jax.lax.optimization_barrier(narrow.mT) @ large).mT
 
 
@@ -79,14 +79,14 @@ class ContextAttention(nn.Module):
         # −(gain·(x′ − x) − offset)², less what is the same for every x′, is a dot product too.
         ours, theirs = query_x[:, None], jnp.repeat(context_x[:, None], HEADS, 1)
         hidden = jnp.repeat(jnp.where(present, 0.0, _HIDDEN)[:, None, :, None], HEADS, 1)
-        query = [
+        extended = [
             query / size**0.5,
             2 * gain * (gain * ours + offset),
             -(gain**2),
             jnp.ones_like(gain[..., :1]),
         ]
         seen = _attend(
-            jnp.concatenate(query, -1),
+            jnp.concatenate(extended, -1),
             jnp.concatenate([key, theirs, theirs**2, hidden], -1),
             jnp.concatenate([value, theirs], -1),
         )

@@ -1,4 +1,4 @@
-"""`anp`: the Attentive Neural Process (Kim and others, 2019): `np` with attention at each target."""
+"""`anp`: the Attentive Neural Process (Kim and others, 2019), which is `np` with attention."""
 
 import flax.linen as nn
 import jax

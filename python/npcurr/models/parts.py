@@ -1,4 +1,4 @@
-"""The encoder, latent and decoder of the theses' model, from which `np`, `cnp` and `anp` are built."""
+"""The theses' encoder, latent and decoder, from which `np`, `cnp` and `anp` are built."""
 
 from typing import NamedTuple
 

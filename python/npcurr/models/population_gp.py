@@ -107,7 +107,7 @@ class PopulationGP:
         return mean, jnp.sqrt(variance)
 
     def blend(self, x: jax.Array, y: jax.Array, share: jax.Array, noise: jax.Array) -> jax.Array:
-        """y with a `share` [tasks, 1] of its variance about the mean swapped for a draw from the GP."""
+        """y with a `share` [tasks, 1] of its variance swapped for a draw from the GP."""
 
         def one_output(curve: Curve, y: jax.Array, noise: jax.Array) -> jax.Array:
             draw = (curve.factor(x, jnp.ones(y.shape, bool)) * noise[:, None]).sum(-1)
@@ -159,7 +159,7 @@ def _fit_curve(x: np.ndarray, y: np.ndarray) -> Curve:
 
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
         with jax.default_matmul_precision("highest"):
-            value, gradient = _misfit(unravel(flat.astype(np.float32)), *inputs)
+            value, gradient = _misfit(unravel(jnp.asarray(flat, jnp.float32)), *inputs)
         if not np.isfinite(value):
             return 1e6, np.zeros_like(flat)
         return float(value), np.concatenate([np.ravel(part) for part in gradient], dtype=np.float64)

@@ -57,7 +57,7 @@ def resume(folder: RunFolder, data: Any, device_count: int | None, progress: boo
             device_count = min(settings.devices, len(devices.available(settings.devices)))
         device_count = devices.choose_count(device_count, settings.batch_size)
         trainer = build_trainer(
-            settings, device_count, dataset, table and loading.saved_prior(table)
+            settings, device_count, dataset, loading.saved_prior(table) if table else None
         )
         if saved:
             trainer.load_state_dict(saved["trainer"])
@@ -112,7 +112,7 @@ class Driver:
             self._folder.write_metrics(self._rows)
             verb = f"Resuming at step {trainer.step}" if trainer.step else "Training"
             display.say(
-                f"{verb} on {devices.describe(list(trainer.program.devices))}, in {self._folder.path}"
+                f"{verb} on {devices.describe(trainer.program.devices)}, in {self._folder.path}"
             )
             if trainer.step == 0:
                 # Any part whose state cannot be saved fails now, not after hours.
@@ -197,7 +197,7 @@ class Driver:
                 "skipped_steps": trainer.skipped_steps,
                 **results,
                 "seconds": self._clock.read(),
-                "device": devices.describe(list(trainer.program.devices)),
+                "device": devices.describe(trainer.program.devices),
                 "versions": packages | {"python": platform.python_version()},
                 "curriculum": trainer.record.summary(),
             }

@@ -37,9 +37,7 @@ def same_dataset(settings: Settings, data: Any, table: Mapping[str, Any] | None)
         raise InputError("this run's table was a DataFrame; give it again, as `data`")
     dataset = read_dataset(settings.data if data is None else data, settings)
     if table and dataset.fingerprint != table["fingerprint"]:
-        raise InputError(
-            "the table has changed since the run began; give the original with --data, or train anew"
-        )
+        raise InputError("the table has changed since the run began; give the original with --data")
     return dataset
 
 
@@ -136,7 +134,7 @@ class TrainedModel:
         return found.frame
 
     def score_table(self, data: Any, **reading: Any) -> dict[str, Scores]:
-        """The comparison that ends training, on all series of `data`, or on the run's test series."""
+        """The comparison that ends training, on the series of `data` or the run's test series."""
         if not self._table:
             raise InputError(
                 "this model was trained on a task set, so it has no table's columns or baselines"

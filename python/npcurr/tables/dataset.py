@@ -85,7 +85,8 @@ def _groups(raw: RawTable, schema: Schema, settings: Settings) -> np.ndarray:
         raw.refuse(f"{raw.text(name)} IS NULL AND ({raw.filled})", name, "is no group")
     group = ", ".join(map(raw.text, settings.group))
     least, most = raw.arrays(
-        f"SELECT min(code), max(code) FROM (SELECT series, dense_rank() OVER (ORDER BY label) AS code "
+        f"SELECT min(code), max(code) "
+        "FROM (SELECT series, dense_rank() OVER (ORDER BY label) AS code "
         f"FROM (SELECT DISTINCT series, [{group}] AS label FROM parsed NATURAL JOIN series "
         "JOIN raw ON raw.rowid = place)) GROUP BY series ORDER BY series"
     )

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 PARQUET = (".parquet", ".pq")
 _MISSING = "('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none')"
 _WHITESPACE = "' \t\r\u00a0'"
+_LIKE_A_DATE = r"\s*\w+[-/. ]\w+(?:[-/.]|,? )\d+"
 _ISO_DATE = r"\d{4}[-/]\d\d?[-/]\d\d?([T ].*)?"
 
 
@@ -129,8 +130,9 @@ class RawTable:
             raise InputError(
                 f"{self.name} has no column {name!r}; did you mean {' or '.join(map(repr, near))}?"
             )
+        listed = ", ".join(map(repr, columns[:20]))[:300]
         raise InputError(
-            f"{self.name} has no column {name!r}; its columns are {', '.join(map(repr, columns[:20]))[:300]}. "
+            f"{self.name} has no column {name!r}; its columns are {listed}. "
             "If that is not its header, set --skip-rows, --separator or --encoding"
         )
 
@@ -155,7 +157,10 @@ class RawTable:
 
     def first_row(self, condition: str, name: str) -> tuple[int, str] | None:
         """The number, counted from the header, and the column's value of the first such row."""
-        query = f"SELECT rowid + 1, {self._columns[name]}::VARCHAR FROM raw WHERE {condition} ORDER BY rowid LIMIT 1"
+        query = (
+            f"SELECT rowid + 1, {self._columns[name]}::VARCHAR FROM raw "
+            f"WHERE {condition} ORDER BY rowid LIMIT 1"
+        )
         with self._errors():
             return next(iter(self.sql.sql(query).fetchall()), None)
 
@@ -173,25 +178,22 @@ class RawTable:
         return f"CASE WHEN {value} IS NULL THEN {self._is_given(name)} ELSE isinf({value}) END"
 
     def holds_dates(self, name: str) -> bool:
-        if self._types[name].startswith(("DATE", "TIMESTAMP")):
+        """Whether the column's first value is written as a date."""
+        if self._is_dated(name):
             return True
         first = self.first_row(self._is_given(name), name)
-        if (
-            first
-            and self._reading.date_format
-            and self.first_row(
-                f"rowid = {first[0] - 1} AND {self._formatted(name, self._reading.date_format)} IS NOT NULL",
-                name,
-            )
-        ):
+        if first is None:
+            return False
+
+        def reads_as(value: str) -> bool:
+            return bool(self.first_row(f"rowid = {first[0] - 1} AND {value} IS NOT NULL", name))
+
+        if self._reading.date_format and reads_as(self._formatted(name, self._reading.date_format)):
             return True
-        return bool(
-            first
-            and re.match(r"\s*\w+[-/. ]\w+(?:[-/.]|,? )\d+", first[1])
-            and not self.first_row(
-                f"rowid = {first[0] - 1} AND {self._number(name)} IS NOT NULL", name
-            )
-        )
+        return bool(re.match(_LIKE_A_DATE, first[1])) and not reads_as(self._number(name))
+
+    def _is_dated(self, name: str) -> bool:
+        return self._types[name].startswith(("DATE", "TIMESTAMP"))
 
     def _number(self, name: str) -> str:
         value, (decimal, thousands) = (
@@ -202,7 +204,10 @@ class RawTable:
             value = self.text(name)
             if thousands:
                 grouped = rf"[-+]?\d{{1,3}}([{thousands}]\d{{3}})+([{decimal}]\d*)?"
-                value = f"if(regexp_full_match({value}, {_literal(grouped)}), replace({value}, {_literal(thousands)}, ''), {value})"
+                value = (
+                    f"if(regexp_full_match({value}, {_literal(grouped)}), "
+                    f"replace({value}, {_literal(thousands)}, ''), {value})"
+                )
             if decimal == ",":
                 # A point that is left is no decimal mark here, so it must not be read as one.
                 value = f"translate({value}, ',.', '.,')"
@@ -222,7 +227,7 @@ class RawTable:
     def dates(self, name: str) -> str:
         """Seconds since 1970. A time without a zone is taken as UTC."""
         value = f"epoch(try_cast({self._columns[name]} AS TIMESTAMPTZ))"
-        if self._types[name].startswith(("DATE", "TIMESTAMP")):
+        if self._is_dated(name):
             return value
         # The cast would take 01-02-03 for the year 1.
         value = f"if(regexp_full_match({self.text(name)}, '{_ISO_DATE}'), {value}, NULL)"

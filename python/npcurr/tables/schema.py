@@ -102,12 +102,15 @@ def _by_series(
     listed = [f"{key} AS k{place}" for place, key in enumerate(keys)]
     listed += [f"{value} AS v{place}" for place, value in enumerate(values)]
     raw.sql.execute(
-        f"CREATE OR REPLACE VIEW parsed AS SELECT rowid AS place, {', '.join(listed)} FROM raw WHERE {raw.filled};"
-        f"CREATE OR REPLACE TABLE series AS SELECT *, row_number() OVER (ORDER BY {names}) - 1 AS series "
-        f"FROM (SELECT DISTINCT {names} FROM parsed)"
+        f"""CREATE OR REPLACE VIEW parsed AS
+            SELECT rowid AS place, {", ".join(listed)} FROM raw WHERE {raw.filled};
+        CREATE OR REPLACE TABLE series AS
+            SELECT *, row_number() OVER (ORDER BY {names}) - 1 AS series
+            FROM (SELECT DISTINCT {names} FROM parsed)"""
     )
     series, *columns = raw.arrays(
-        f"SELECT series, parsed.* EXCLUDE (place, {names}) FROM parsed JOIN series USING ({names}) ORDER BY place"
+        f"""SELECT series, parsed.* EXCLUDE (place, {names})
+        FROM parsed JOIN series USING ({names}) ORDER BY place"""
     )
     found = raw.sql.sql(f"SELECT {names} FROM series ORDER BY series").fetchall()
     return found, series, np.stack(columns, axis=1)

@@ -55,7 +55,7 @@ class Series(NamedTuple):
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
         for part in (self.x, np.nan_to_num(self.y, nan=np.inf), self.lengths):
-            digest.update(np.ascontiguousarray(part))
+            digest.update(np.ascontiguousarray(part).data)
         return digest.hexdigest()
 
     def tasks(

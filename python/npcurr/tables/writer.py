@@ -15,7 +15,7 @@ _NUMBER = r"\s*[-+][\d.,]*([eE][-+]?\d+)?\s*"
 
 
 def _as_text(values: pd.Series | pd.Index) -> pd.Series | pd.Index:
-    """A leading apostrophe stops a spreadsheet from running text as a formula. Numbers are spared."""
+    """A leading apostrophe stops a spreadsheet from running text as a formula."""
     runs = values.str.match(_FORMULA, na=False) & ~values.str.fullmatch(_NUMBER, na=False)
     return values.where(~runs, "'" + values)
 

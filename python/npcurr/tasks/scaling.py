@@ -14,7 +14,7 @@ def _thinned(rows: np.ndarray) -> np.ndarray:
 
 
 def inner_range(rows: np.ndarray) -> np.ndarray:
-    """[2, width]: the bounds of each column's inner 99%, and of a short one without its extremes."""
+    """[2, width]: the bounds of each column's inner 99%, or of a short one less its extremes."""
     columns = [column[~np.isnan(column)] for column in _thinned(rows).T]
     levels = [max(0.005, 1 / len(column)) if len(column) > 10 else 0 for column in columns]
     return np.transpose(

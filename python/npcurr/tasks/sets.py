@@ -111,7 +111,7 @@ class TaskSet:
         )
 
     def test_batches(self) -> Iterator[tuple[np.ndarray, Tasks]]:
-        """The test set's genomes and tasks, which depend on the task set alone, a part at a time."""
+        """The test genomes and tasks, a part at a time. They depend on the task set alone."""
         for start in range(0, self.test_tasks, _TEST_BATCH):
             rng = seeds.generator(0, "test", start)
             genomes = self.random_genomes(min(_TEST_BATCH, self.test_tasks - start), rng)

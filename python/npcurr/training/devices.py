@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -43,7 +44,7 @@ def choose_count(wanted: int | None, batch_size: int) -> int:
     return wanted
 
 
-def describe(devices: list[Any]) -> str:
+def describe(devices: Sequence[Any]) -> str:
     if devices[0].platform == "cpu":
         return f"{len(devices)} CPU device{'s' * (len(devices) > 1)}"
     return f"{len(devices)} {devices[0].platform.upper()} ({devices[0].device_kind})"

@@ -45,7 +45,7 @@ class Trainer:
         self.record = Record(source.size, source.labels)
         self.step = self.skipped_steps = self.extra_forward_passes = self.skips_in_a_row = 0
         self.loss: float | None = None
-        """The mean training loss of the last block that the curriculum saw, in the caller's units."""
+        """The mean training loss of the last block absorbed, in the caller's units."""
         self._pending: Pending | None = None
         self.selection = source.validation and BestModel(
             source.validation, settings.steps, settings.block_steps
@@ -53,7 +53,7 @@ class Trainer:
 
         arrays = source.arrays()
         shapes = jax.eval_shape(
-            lambda pool: source.visit(pool, np.zeros(1, np.int32), jax.random.key(0)), arrays
+            lambda pool: source.visit(pool, jax.numpy.zeros(1, np.int32), jax.random.key(0)), arrays
         )
         self.program = shared(
             Program(
@@ -132,7 +132,7 @@ class Trainer:
         return Predictor(self.program.model, params, self.source.scaling, noise)
 
     def best_predictor(self) -> Predictor:
-        """The model that did best on the validation tasks if there are any, else the current one."""
+        """The model that did best on the validation tasks, if any; else the current one."""
         current = self.predictor()
         if not (self.selection and self.selection.best):
             return current

@@ -149,7 +149,7 @@ class Program:
     def _gradient(
         self, packed: Packed, tasks: Tasks, noise: jax.Array, weights: jax.Array
     ) -> tuple[Packed, Outcome]:
-        """The gradient of the weighted mean loss, and each task's outcome, from one forward pass."""
+        """The weighted mean loss's gradient and each task's outcome, from one forward pass."""
         params, unfold = jax.vjp(lambda packed: fold(self.packing.unpack(packed)), packed)
 
         def loss(params: Params, tasks: Tasks, noise: jax.Array, shares: jax.Array) -> Any:

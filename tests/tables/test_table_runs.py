@@ -1,0 +1,218 @@
+"""From a table to predictions."""
+
+import io
+import shutil
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import integrate
+
+import npcurr
+from growth_curves import plants
+from npcurr.cli import main
+from npcurr.evaluation.prediction import LogPrediction
+from npcurr.evaluation.verdict import verdicts
+from npcurr.models.population_gp import Curve, PopulationGP
+from npcurr.tasks import Tasks
+from plugins import Interrupting
+from small_runs import outcome
+
+OPTIONS = {
+    "id": "plant",
+    "x": "day",
+    "y": ["height", "mass"],
+    "model": "cnp",
+    "width": 16,
+    "depth": 1,
+    "steps": 400,
+    "batch_size": 8,
+    "devices": 1,
+    "eval_every": 200,
+    "strategy": "plugins:Interrupting+screenernet",
+    "progress": False,
+}
+START = pd.Timestamp("2020-01-01")
+
+
+def table(names, seed):
+    """Dates as x, and a second output near 1e9 that is often missing."""
+    frame = plants(names, seed)
+    mass = (1e9 + frame.height / 100).where(frame.day % 3 > 0)
+    return frame.assign(day=START + pd.to_timedelta(frame.day, "D"), mass=mass)
+
+
+@pytest.fixture(scope="module")
+def file(tmp_path_factory):
+    frame = table([f"{number:03}" for number in range(60)], seed=0)
+    awkward = [
+        frame[:1].assign(plant="single"),
+        frame[:6].assign(plant="flat", height=20.0),
+        frame[:2],
+    ]
+    path = tmp_path_factory.mktemp("data") / "growth.csv"
+    pd.concat([frame, *awkward]).sample(frac=1, random_state=0).to_csv(path, index=False)
+    return path
+
+
+@pytest.fixture(scope="module")
+def run(file, tmp_path_factory):
+    return npcurr.train(data=file, out=tmp_path_factory.mktemp("table"), **OPTIONS)
+
+
+def test_training_ends_with_a_comparison_that_evaluate_repeats(run, file, capsys):
+    rows = run.summary["comparison"]
+    scores = {
+        name: rows[f"height | 3 points | {name}"]
+        for name in ("model", "interpolation", "mean curve")
+    }
+    assert scores["model"]["rmse"] < 0.8 * min(
+        scores[name]["rmse"] for name in ("interpolation", "mean curve")
+    )
+    assert scores["model"]["coverage_90"] > 0.75 and scores["interpolation"]["nll"] is None
+    assert rows["mass | mixed | model"]["rmse"] < 0.2
+    assert npcurr.evaluate(run)["mass | mixed | model"] == rows["mass | mixed | model"]
+    main(["evaluate", str(run.path), "--data", str(file)])
+    assert "height: on RMSE" in capsys.readouterr().out
+
+
+def test_a_winning_baseline_is_named():
+    rows = {
+        "y | mixed | model": {"rmse": 2.0, "crps": 1.0},
+        "y | mixed | interpolation": {"rmse": 1.0, "crps": 1.001},
+    }
+    assert verdicts(rows) == [
+        "y: on RMSE interpolation beats the model by 50%; on CRPS the model ties with interpolation."
+    ]
+
+
+def test_predict_answers_each_row_in_order(run, tmp_path, capsys):
+    context = table(["007", "NA", "giant"], seed=1)
+    context.loc[context.plant == "giant", "height"] *= 10
+    context.to_csv(tmp_path / "new.csv", index=False)
+    (tmp_path / "at.csv").write_text(
+        "Day,plant\n2020-02-01,NA\n"
+        "2020/01/05,007\n\n2020-02-01,=1+1\n"
+        "2021-01-01,007\n2020-02-01,giant\n2020-02-01,NA\n"
+    )
+    command = ["predict", str(run.path), f"--context={tmp_path}/new.csv", f"--at={tmp_path}/at.csv"]
+    main([*command, f"--out={tmp_path}/out.csv", f"--plot={tmp_path}/out.png"])
+    found = pd.read_csv(tmp_path / "out.csv", dtype={"plant": str}, keep_default_na=False)
+    assert found.plant.tolist() == ["NA", "007", "'=1+1", "007", "giant", "NA"]
+    assert found.Day[1] == "2020/01/05"
+    assert found.extrapolated.tolist() == [False, False, False, True, True, False]
+    assert found.columns[2:7].tolist() == [
+        f"height_{name}" for name in ("mean", "std", "q05", "q50", "q95")
+    ]
+    assert (tmp_path / "out.png").stat().st_size
+
+    model, day = npcurr.load(run), [np.datetime64("2020-02-01")]
+    known = context[context.plant == "NA"]
+    for row, expected in [
+        (0, model.predict(known.day, known[["height", "mass"]], day)),
+        (2, model.predict([], [], day)),
+    ]:
+        np.testing.assert_allclose(
+            found.loc[row, ["height_mean", "mass_mean"]].astype(float),
+            expected.mean[0],
+            atol=1e-3,
+            rtol=0,
+        )
+    assert found.height_std[2] > 2 * found.height_std[0]
+    with pytest.raises(SystemExit):
+        main([*command, f"--out={tmp_path}/new.csv"])
+    assert "is an input" in capsys.readouterr().err
+
+
+def test_a_grid_over_frames_with_series_of_any_length(run):
+    long = pd.DataFrame(
+        {
+            "plant": 7,
+            "day": pd.date_range(START, periods=200, freq="7h"),
+            "height": 30.0,
+            "mass": np.nan,
+        }
+    )
+    found = npcurr.load(run).predict_table(
+        pd.concat([long, long[:1].assign(plant=3)]), grid=150, quantiles=[0.025]
+    )
+    assert found.plant.tolist() == [3] * 150 + [7] * 150
+    assert (found.day.min(), found.day.max()) == (START, START + pd.Timedelta(days=60))
+    np.testing.assert_allclose(found.height_mean[160:280], 30, atol=3)
+    assert (found["height_q2.5"] < found.height_mean).all()
+
+
+def test_resuming_needs_the_same_table(run, file, tmp_path):
+    copy, Interrupting.countdown = shutil.copy(file, tmp_path), 11
+    with pytest.raises(npcurr.Interrupted):
+        npcurr.train(data=copy, out=tmp_path / "run", **OPTIONS)
+    with open(copy, "a") as changed:  # noqa: PTH123
+        changed.write("001,2020-01-09,5,\n")
+    with pytest.raises(npcurr.InputError, match="has changed since the run began"):
+        npcurr.resume(tmp_path / "run")
+    frame = pd.read_csv(io.BytesIO(file.read_bytes()), dtype=str)
+    np.testing.assert_equal(
+        outcome(npcurr.resume(tmp_path / "run", data=frame, progress=False)), outcome(run)
+    )
+
+
+def test_windows_of_one_long_series_on_a_log_scale(tmp_path):
+    hours = np.arange(40 * 12)
+    level = np.repeat(np.random.default_rng(0).normal(size=40), 12)
+    frame = pd.DataFrame({"t": hours, "v": 1e-9 * np.exp(level + np.sin(hours * np.pi / 6))})
+    options = OPTIONS | {
+        "id": None,
+        "x": "t",
+        "y": "v",
+        "steps": 20,
+        "strategy": "replay",
+        "model": "plugins:ContextMean",
+    }
+    model = npcurr.load(npcurr.train(data=frame, window=12, log_y=True, out=tmp_path, **options))
+    found = model.predict_table(
+        pd.DataFrame({"t": [1200], "v": [2e-9]}), pd.DataFrame({"t": [1203, 1215]})
+    )
+    assert found.v_mean[0] == pytest.approx(2e-9 * np.e, rel=0.05)
+    assert found.v_std[1] > 10 * found.v_std[0] > 0
+
+
+def test_a_log_prediction_is_a_density_of_y():
+    prediction = LogPrediction(np.array([[0.1], [0.6]]), np.array([[0.3], [0.2]]))
+
+    def moment(power, high=30):
+        return integrate.quad(lambda y: y**power * np.exp(prediction.log_prob(y).item()), 0, high)[
+            0
+        ]
+
+    assert [moment(0), moment(0, prediction.quantile(0.2).item())] == pytest.approx([1, 0.2])
+    assert [prediction.mean, prediction.std**2] == pytest.approx(
+        [moment(1), moment(2) - moment(1) ** 2]
+    )
+    assert prediction.log_prob(-1) == -np.inf
+
+
+def test_the_population_gp_agrees_with_the_textbook_formula():
+    rng = np.random.default_rng(0)
+    x, y, given = rng.normal(size=(6, 2)), rng.normal(size=6), np.array([True, False, True, True])
+    curve = Curve(
+        np.array([[-9.0, 9], [-9, 9]]),
+        np.array([[-9.0, 9], [1, 1]]),
+        np.log([1.0, 2]),
+        np.log([1, 0.5, 0.3, 0.2]),
+    )
+    gp = PopulationGP(Curve(*(part[None] for part in curve)))
+    mean, std = jax.jit(gp.posterior)(
+        Tasks(x[None], y[None, :, None], given[None, :, None], np.ones((1, 2, 1), bool))
+    )
+    r = np.sqrt(3) * np.linalg.norm((x[:, None] - x) / [1, 2], axis=-1)
+    kernel, prior = (1 + r) * np.exp(-r) + 0.25 + 0.09 * x @ x.T + 0.04 * np.eye(6), x[:, 0] + 1
+    for point in range(6):
+        others = [other for other in (0, 2, 3) if other != point]
+        weights = np.linalg.solve(kernel[np.ix_(others, others)], kernel[others, point])
+        assert mean[0, point, 0] == pytest.approx(
+            prior[point] + weights @ (y - prior)[others], abs=1e-3
+        )
+        assert std[0, point, 0] ** 2 == pytest.approx(
+            kernel[point, point] - weights @ kernel[others, point], abs=1e-3
+        )
