@@ -2,6 +2,7 @@
 
 import errno
 import os
+import random
 import shutil
 import signal
 import subprocess
@@ -136,7 +137,10 @@ def test_a_finished_run_with_a_damaged_checkpoint_is_mended(finished_run, tmp_pa
 
 
 def test_no_flipped_bit_or_truncation_passes_unnoticed(tmp_path):
-    path, tree = tmp_path / "saved.npz", {"a": {"b": np.arange(6.0)}, "c": [1, np.ones(2, bool)]}
+    path, tree = (
+        tmp_path / "saved.npz",
+        {"a": {"b": np.arange(6.0)}, "c": [(1, 2**100), np.ones(2, bool)]},
+    )
     with path.open("wb") as file:
         checkpoint.write(file, tree)
     whole = path.read_bytes()
@@ -149,6 +153,16 @@ def test_no_flipped_bit_or_truncation_passes_unnoticed(tmp_path):
             except checkpoint.Damaged:
                 continue
             np.testing.assert_equal(found, tree)
+
+
+def test_a_plugins_state_keeps_its_types(tmp_path):
+    path, tree = tmp_path / "saved.npz", {"random": random.Random(0).getstate(), "x": np.float32(1)}
+    with path.open("wb") as file:
+        checkpoint.write(file, tree)
+    found = checkpoint.read(path)
+    assert found["random"] == tree["random"] and found["x"].dtype == np.float32
+    with path.open("wb") as file, pytest.raises(InputError, match="cannot save seen, a set"):
+        checkpoint.write(file, {"seen": {1}})
 
 
 def damage_both(folder, monkeypatch):
@@ -206,7 +220,9 @@ def test_a_save_that_fails_keeps_both_checkpoints(stopped, monkeypatch):
 def test_a_run_that_diverges_keeps_its_last_good_checkpoint(tmp_path):
     with pytest.raises(RunError, match="not finite"):
         train(tmp_path, learning_rate=1e30, steps=200, checkpoint_every=0)
-    assert np.isfinite(npcurr.load(tmp_path).predict([0], [0], [1]).mean).all()
+    assert checkpoint.read(tmp_path / "checkpoint.npz")["step"] == 0
+    with pytest.raises(InputError, match="no trained model yet"):
+        npcurr.load(tmp_path)
 
 
 def test_a_run_of_format_1_loads_and_resumes(tmp_path):

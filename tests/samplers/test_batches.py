@@ -34,6 +34,9 @@ def test_each_pass_has_new_batches_whether_or_not_they_are_reported():
     source = batches()
     assert len(source) == 10
     assert list(source) != list(source)
+    assert list(itertools.islice(source, 3)) != list(itertools.islice(source, 3))
+    for _ in itertools.islice(source, 7):
+        source.update(np.ones(4))
     for _ in range(2):
         assert len([source.update(np.ones(4)) for _ in source]) == 10
 

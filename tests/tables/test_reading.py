@@ -154,11 +154,32 @@ def test_groups_stay_together_and_the_order_of_rows_changes_nothing():
     )
 
 
-def test_a_wild_value_is_kept_from_training(caplog):
+@pytest.mark.parametrize("column", ["x", "y"])
+def test_wild_values_are_kept_from_training(caplog, column):
     frame = long_table()
-    frame.loc[frame.y == dataset(frame).train.y[0, 0], "y"] = 1048e3
-    assert np.nanmax(dataset(frame).train.y) < 41
-    assert "left out of training 1 values" in caplog.text
+    frame.loc[frame.y.isin(dataset(frame).train.y[[0, 9, 20], 0]), column] = [1048, 1049, -999]
+    train = dataset(frame).train
+    assert np.nanmax(np.abs([train.x, train.y])) < 41 and np.isnan(train.y).sum() == 3
+    assert f"left out of training 3 values of {column!r}" in caplog.text
+
+
+def test_a_long_tail_is_not_wild():
+    frame = long_table().assign(y=lambda frame: np.exp(frame.y / 2))
+    assert not np.isnan(dataset(frame).train.y).any()
+
+
+def test_frames_as_people_have_them(read):
+    frame = pd.DataFrame(
+        {"id": [7.0, np.nan], "x": pd.to_timedelta([60, None], "s"), "y": [1, None]}
+    )
+    rows = read(frame.assign(month=pd.Period("2020-01")))
+    assert (rows.keys, rows.x.tolist()) == ([("7",)], [[60]])
+    with pytest.raises(InputError, match="more than one column called 'y'"):
+        read(pd.concat([frame, frame.y], axis=1))
+
+
+def test_a_point_on_the_edge_of_a_window_starts_the_next(read):
+    assert read(dated(0.3, 0.6, 0.7), window=0.1).keys == [("a", 3), ("a", 6), ("a", 7)]
 
 
 @pytest.mark.parametrize(

@@ -92,8 +92,7 @@ def test_predict_answers_each_row_in_order(run, tmp_path, capsys):
     context.loc[context.plant == "giant", "height"] *= 10
     context.to_csv(tmp_path / "new.csv", index=False)
     (tmp_path / "at.csv").write_text(
-        "Day,plant\n2020-02-01,NA\n"
-        "2020/01/05,007\n\n2020-02-01,=1+1\n"
+        "Day,plant\n2020-02-01,NA\n2020/01/05,007\n\n2020-02-01,=1+1\n"
         "2021-01-01,007\n2020-02-01,giant\n2020-02-01,NA\n"
     )
     command = ["predict", str(run.path), f"--context={tmp_path}/new.csv", f"--at={tmp_path}/at.csv"]
@@ -123,6 +122,14 @@ def test_predict_answers_each_row_in_order(run, tmp_path, capsys):
     with pytest.raises(SystemExit):
         main([*command, f"--out={tmp_path}/new.csv"])
     assert "is an input" in capsys.readouterr().err
+
+
+def test_a_misspelt_id_is_not_read_as_one_series(run):
+    model, context = npcurr.load(run), table(["a", "b"], seed=1)
+    with pytest.raises(npcurr.InputError, match="did you mean 'plants'"):
+        model.predict_table(context.rename(columns={"plant": "plants"}), grid=3)
+    at = context[["day"]].iloc[[4, 2]]
+    assert model.predict_table(context[:3].drop(columns="plant"), at)[["day"]].equals(at)
 
 
 def test_a_grid_over_frames_with_series_of_any_length(run):
@@ -160,6 +167,7 @@ def test_resuming_needs_the_same_table(run, file, tmp_path):
 def test_windows_of_one_long_series_on_a_log_scale(tmp_path):
     hours = np.arange(40 * 12)
     level = np.repeat(np.random.default_rng(0).normal(size=40), 12)
+    level += np.random.default_rng(1).normal(0, 0.02, len(level))
     frame = pd.DataFrame({"t": hours, "v": 1e-9 * np.exp(level + np.sin(hours * np.pi / 6))})
     options = OPTIONS | {
         "id": None,

@@ -173,6 +173,12 @@ def assert_same_function(ours, plain, *inputs):
         np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-4)
 
 
+def test_attention_in_blocks_is_the_same_attention(monkeypatch):
+    monkeypatch.setattr(attention, "_PAIRS_AT_ONCE", 12)
+    arrays = (rng.normal(size=(2, 3, points, 5)).astype(np.float32) for points in (7, 4, 4))
+    assert_same_function(attention._attend_in_blocks, attention._attend, *arrays)
+
+
 def plain_norm(params, h):
     return jax.nn.standardize(h, epsilon=1e-6) * params["scale"] + params["shift"]
 

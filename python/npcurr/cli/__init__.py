@@ -1,6 +1,7 @@
 """The `npcurr` command. Results go to standard output, progress and errors to standard error."""
 
 import logging
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -61,6 +62,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _exit(f"error: {_one_line(error)}", 2)
     except InputError as error:
         _exit(f"error: {error}", 2)
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Flushing at exit would fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except RunError as error:
         _exit(f"error: {error}", 1)
     except Interrupted as stop:

@@ -35,8 +35,10 @@ def predict(
         quantiles: The levels to report.
         plot: A .png, .svg or .pdf file for a picture of the first few series.
     """
-    from npcurr.tables.writer import write_table
+    from npcurr.tables.writer import SUFFIXES, write_table
 
+    if out and out.suffix.lower() not in SUFFIXES:
+        raise InputError(f"the output must be a .csv, .tsv or .parquet file, got {out}")
     for written in filter(None, (out, plot)):
         inputs = [context, at, RunFolder(run).read_settings(None).data]
         if written.exists() and any(

@@ -110,7 +110,9 @@ def _check_table(settings: Settings, strategy: names.Strategy) -> None:
             "do not have; use a sampler or a weighter"
         )
     _refuse_unused(
-        settings, ("context", "targets", "stream", "pool_size"), "does not apply to a table"
+        settings,
+        ("preset", "context", "targets", "stream", "pool_size", "scale", "resplit"),
+        "does not apply to a table",
     )
     if not (settings.x and settings.y):
         raise InputError("a table needs --x and --y, and --id to tell its series apart")

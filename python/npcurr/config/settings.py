@@ -115,7 +115,7 @@ class Settings(Reading):
 
     burn_in: Share = 0.4
     """Active Bias: the share of the run spent on shuffled epochs."""
-    epsilon: NotNegative | Literal["mean"] = "mean"
+    epsilon: Annotated[NotNegative, Field(le=1e100)] | Literal["mean"] = "mean"
     """Active Bias: added to every score. "mean" is the mean score, whatever the loss's scale."""
     max_ratio: float = Field(10.0, gt=1)
     """Active Bias: the most that a task is drawn, as a multiple of its uniform share, or inf."""
@@ -160,7 +160,8 @@ class Settings(Reading):
     eval_tasks: int = Field(225, ge=1)
     """Test tasks behind each point of the learning curve. The final scores use all."""
     checkpoint_every: NotNegative = 30.0
-    """Seconds between checkpoints."""
+    """Seconds between checkpoints, or more if saving would take over 0.5% of the time. With 0,
+    every block is saved."""
 
     def outputs(self) -> list[str]:
         """The names of a table's outputs, as they are modelled and scored."""

@@ -1,6 +1,5 @@
 """From a strategy's name to its parts."""
 
-import math
 from typing import Any, NamedTuple
 
 from npcurr import seeds
@@ -40,7 +39,7 @@ def _sampler(name: str, settings: Settings, source: Source) -> Sampler:
                 size,
                 burn_in=settings.burn_in * settings.steps * settings.batch_size / size,
                 epsilon=None if settings.epsilon == "mean" else settings.epsilon,
-                max_ratio=None if math.isinf(settings.max_ratio) else settings.max_ratio,
+                max_ratio=None if settings.max_ratio >= size else settings.max_ratio,
                 seed=seed,
             )
         case "replay":

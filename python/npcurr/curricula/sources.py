@@ -74,7 +74,6 @@ class SyntheticSource:
         self.labels = [component.label for component in task_set.components]
         self.axis_names = ("x", "y")
         self._seed = settings.seed
-        self._renewed = False
 
         rng = seeds.generator(settings.seed, "tasks")
         genomes = task_set.random_genomes(self.size, rng)
@@ -100,7 +99,6 @@ class SyntheticSource:
         self._x[renewal.slots] = self.scaling.x.to_model(x)
         self._y[renewal.slots] = self.scaling.y.to_model(y)
         self.kinds[renewal.slots] = self.task_set.component_of(genomes)
-        self._renewed = True
 
     def test_batches(self) -> Iterator[Tasks]:
         return (tasks for _, tasks in self.task_set.test_batches())
@@ -109,10 +107,14 @@ class SyntheticSource:
         return None
 
     def state_dict(self) -> dict[str, Any]:
-        """A pool that never changed follows from the seed."""
-        return {"x": self._x, "y": self._y, "kinds": self.kinds} if self._renewed else {}
+        """The points themselves, since another machine or NumPy might not draw the same again."""
+        return {
+            "x": self._x,
+            "y": self._y,
+            "kinds": self.kinds,
+            "scaling": self.scaling.state_dict(),
+        }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        if state:
-            self._x, self._y, self.kinds = (np.array(state[name]) for name in ("x", "y", "kinds"))
-            self._renewed = True
+        self._x, self._y, self.kinds = (np.array(state[name]) for name in ("x", "y", "kinds"))
+        self.scaling = Scaling.from_state(state["scaling"])

@@ -15,7 +15,9 @@ from npcurr.tables.series import Series
 from npcurr.tasks import Tasks
 from npcurr.tasks.scaling import Axis, Ranges, Scaling
 
-_SERIES_FOR_THE_GP = 384
+_SERIES_FOR_THE_GP = 1024
+_POINTS_FOR_THE_GP = 12
+"""With more, the few longest series and their closest neighbours would decide the kernel."""
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,9 @@ class TableSource:
     def _fit_prior(self) -> PopulationGP:
         rng = seeds.generator(0, "population")
         which = rng.permutation(self.size)[:_SERIES_FOR_THE_GP]
-        uniform = rng.random((len(which), 2 * self.points + 2))
-        tasks = self._series.tasks(which, uniform, self.points, context=np.zeros((len(which), 1)))
+        points = min(self.points, _POINTS_FOR_THE_GP)
+        uniform = rng.random((len(which), 2 * points + 2))
+        tasks = self._series.tasks(which, uniform, points, context=np.zeros((len(which), 1)))
         return PopulationGP.fit(tasks.x, np.where(tasks.target_mask, tasks.y, np.nan))
 
     def arrays(self) -> Series:

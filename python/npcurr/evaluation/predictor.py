@@ -16,8 +16,9 @@ from npcurr.evaluation.prediction import Prediction
 from npcurr.evaluation.queries import Query, context_bucket, target_bucket
 from npcurr.models.base import Model, Params, blank
 from npcurr.models.layers import fold
+from npcurr.models.residual import Residual
 from npcurr.tasks import Tasks
-from npcurr.tasks.scaling import Axis, Scaling
+from npcurr.tasks.scaling import Scaling
 
 _POINTS_AT_ONCE = 7200
 """Bounds a call's memory. At 75 tasks of the usual size, it is one generation of genomes."""
@@ -96,7 +97,13 @@ class Predictor:
         """Pads to one of a few shapes; the targets become tasks of `size` each."""
         noise = self._noise if noise is None else noise
         tasks, targets, y_width = len(query.x), query.x.shape[1], query.y_context.shape[-1]
-        context = context_bucket(query.x_context.shape[1])
+        given = query.x_context.shape[1]
+        if isinstance(self.model, Residual) and given > Residual.MOST_CONTEXT:
+            raise InputError(
+                f"a table's model takes at most {Residual.MOST_CONTEXT:,} points of context for "
+                "a series; thin them, or train with --window"
+            )
+        context = context_bucket(given)
         size = size or target_bucket(targets, context)
         pieces = max(1, -(-targets // size))
         x_context, y_context = (
@@ -140,12 +147,15 @@ class Predictor:
         return y.reshape(count, tasks, *y.shape[1:])
 
     def state_dict(self) -> dict[str, Any]:
-        axes = {name: axis._asdict() for name, axis in self.scaling._asdict().items()}
-        return {"weights": self.params, "scaling": axes, "latent_noise": self._noise}
+        return {
+            "weights": self.params,
+            "scaling": self.scaling.state_dict(),
+            "latent_noise": self._noise,
+        }
 
     @classmethod
     def from_state(cls, model: Model, state: Mapping[str, Any]) -> "Predictor":
-        scaling = Scaling(**{name: Axis(**axis) for name, axis in state["scaling"].items()})
+        scaling = Scaling.from_state(state["scaling"])
         return cls(model, state["weights"], scaling, state["latent_noise"])
 
 

@@ -48,7 +48,12 @@ def predict_table(
         wanted = RawTable(at, reading, schema.x, schema.id)
         if len(given.x) and (wanted.header.keys() ^ raw.header.keys()) & set(schema.id):
             raise InputError(f"the id columns {schema.id} must be in both tables or in neither")
-        asked, frame = schema.rows(wanted, with_y=False), wanted.frame()
+        if isinstance(at, pd.DataFrame):
+            wanted.refuse(f"NOT ({wanted.filled})", schema.x[0], "cannot be predicted at")
+            frame = at.rename(columns=str)[list(wanted.header.values())].copy()
+        else:
+            frame = wanted.frame()
+        asked = schema.rows(wanted, with_y=False)
     else:
         asked, frame = _grid(schema, ranges, raw, given, grid)
 

@@ -8,6 +8,7 @@ from npcurr.models.layers import Dense
 
 HEADS = 4
 _HIDDEN = -1e9
+_PAIRS_AT_ONCE = 2**16
 
 
 @jax.custom_vjp
@@ -43,6 +44,17 @@ def _attend_backward(saved: tuple, grad: jax.Array) -> tuple[jax.Array, jax.Arra
 
 
 _attend.defvjp(_attend_forward, _attend_backward)
+
+
+def _attend_in_blocks(query: jax.Array, key: jax.Array, value: jax.Array) -> jax.Array:
+    """With many points, a few queries at a time, so that memory is not quadratic in them."""
+    count, size = query.shape[2], max(1, _PAIRS_AT_ONCE // key.shape[2])
+    if count <= size:
+        return _attend(query, key, value)
+    padded = jnp.pad(query, ((0, 0), (0, 0), (0, -count % size), (0, 0)))
+    blocks = jnp.moveaxis(padded.reshape(*query.shape[:2], -1, size, query.shape[3]), 2, 0)
+    seen = jnp.moveaxis(jax.lax.map(lambda block: _attend(block, key, value), blocks), 0, 2)
+    return seen.reshape(*query.shape[:2], -1, seen.shape[-1])[:, :, :count]
 
 
 class ContextAttention(nn.Module):
@@ -85,7 +97,7 @@ class ContextAttention(nn.Module):
             -(gain**2),
             jnp.ones_like(gain[..., :1]),
         ]
-        seen = _attend(
+        seen = _attend_in_blocks(
             jnp.concatenate(extended, -1),
             jnp.concatenate([key, theirs, theirs**2, hidden], -1),
             jnp.concatenate([value, theirs], -1),

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.flatten_util import ravel_pytree
 from jax.scipy.linalg import solve_triangular
 
 from npcurr.tasks import Tasks
@@ -106,6 +105,11 @@ class PopulationGP:
             mean, variance = each_output(self.curves, tasks.x, tasks.y, tasks.context_mask)
         return mean, jnp.sqrt(variance)
 
+    def mean_shape(self, x: jax.Array) -> jax.Array:
+        """The mean curve with a spread of about 1, [tasks, points, y width]."""
+        swing = np.sqrt(self.curves.heights.var(-1).sum(-1) + 0.01)
+        return jax.vmap(Curve.mean, (0, None), -1)(self.curves, x) / swing
+
     def blend(self, x: jax.Array, y: jax.Array, share: jax.Array, noise: jax.Array) -> jax.Array:
         """y with a `share` [tasks, 1] of its variance swapped for a draw from the GP."""
 
@@ -141,6 +145,20 @@ def _misfit(
     return (nll + prior / 2) / given.sum().clip(1)
 
 
+def _least_squares_mean(knots: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Heights from which the search begins. From a flat mean it often ends before it is done."""
+    hats = np.stack(
+        [
+            np.interp(column, row, one)
+            for column, row in zip(x.T, knots, strict=True)
+            for one in np.eye(_KNOTS)
+        ],
+        1,
+    )
+    bends = np.kron(np.eye(len(knots)), np.diff(np.eye(_KNOTS), 2, axis=0)) / _ROUGHNESS
+    return np.linalg.lstsq(hats.T @ hats + bends.T @ bends, hats.T @ y)[0]
+
+
 def _fit_curve(x: np.ndarray, y: np.ndarray) -> Curve:
     from scipy.optimize import minimize
 
@@ -148,18 +166,18 @@ def _fit_curve(x: np.ndarray, y: np.ndarray) -> Curve:
     levels = np.linspace(0, 1, _KNOTS)
     knots = np.stack([np.quantile(np.unique(column), levels) for column in x.reshape(-1, width).T])
     knots = knots.astype(np.float32)
-    start, unravel = ravel_pytree(
-        (
-            np.zeros_like(knots),
-            np.zeros(width, np.float32),
-            np.log([0.5, 0.5, 0.2, 0.2], dtype=np.float32),
-        )
-    )
+    heights = _least_squares_mean(knots, x[given], y[given])
+    start = np.concatenate([heights.ravel(), np.zeros(width), np.log([0.5, 0.5, 0.2, 0.2])])
+
+    def unravel(flat: np.ndarray) -> tuple[np.ndarray, ...]:
+        parts = np.split(flat.astype(np.float32), [knots.size, knots.size + width])
+        return parts[0].reshape(knots.shape), *parts[1:]
+
     inputs = jax.device_put((knots, x, np.nan_to_num(y), given))
 
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
         with jax.default_matmul_precision("highest"):
-            value, gradient = _misfit(unravel(jnp.asarray(flat, jnp.float32)), *inputs)
+            value, gradient = _misfit(unravel(flat), *inputs)
         if not np.isfinite(value):
             return 1e6, np.zeros_like(flat)
         return float(value), np.concatenate([np.ravel(part) for part in gradient], dtype=np.float64)
@@ -173,4 +191,4 @@ def _fit_curve(x: np.ndarray, y: np.ndarray) -> Curve:
         bounds=bounds,
         options={"maxiter": 150, "maxcor": 30, "ftol": 1e-7},
     )
-    return Curve(knots, *unravel(best.x.astype(np.float32)))
+    return Curve(knots, *unravel(best.x))

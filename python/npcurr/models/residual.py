@@ -17,6 +17,9 @@ _MOST_SURPRISE = 6.0
 class Residual(nn.Module):
     """With no `inner` model this is the GP itself, which is also where training starts."""
 
+    MOST_CONTEXT = 4096
+    """The GP's time is cubic in the context, and its memory quadratic."""
+
     prior: PopulationGP
     inner: Model | None = None
     trained_context: int = 0
@@ -34,8 +37,9 @@ class Residual(nn.Module):
             return Output(target_mean, target_std)
 
         # The inner model sees what the GP expects at each point, and how wrong that was.
+        curve = self.prior.mean_shape(tasks.x)
         errors = tasks._replace(
-            x=jnp.concatenate([tasks.x, mean, jnp.log(std) + 1], -1),
+            x=jnp.concatenate([tasks.x, curve, mean, jnp.log(std) + 1], -1),
             y=((tasks.y - mean) / std).clip(-_MOST_SURPRISE, _MOST_SURPRISE),
         )
         found = self.inner(blank(errors, training), noise, training)  # type: ignore[operator]

@@ -16,7 +16,7 @@ from npcurr.errors import InputError
 
 FORMAT = 1
 _MANIFEST = "manifest.json"
-_ARRAY = "$array"
+_ARRAY, _TUPLE = "$array", "$tuple"
 
 
 class Damaged(Exception):
@@ -30,16 +30,15 @@ def write(file: IO[bytes], tree: Mapping[str, Any]) -> None:
             if isinstance(node, Mapping) and all(isinstance(key, str) for key in node):
                 return {key: store(child, f"{name}/{key}") for key, child in node.items()}
             if isinstance(node, list | tuple):
-                return [store(child, f"{name}/{index}") for index, child in enumerate(node)]
-            if isinstance(node, np.generic):
-                node = node.item()
+                items = [store(child, f"{name}/{index}") for index, child in enumerate(node)]
+                return items if isinstance(node, list) else {_TUPLE: items}
             if node is None or isinstance(node, bool | int | float | str):
                 return node
             array = np.asarray(node)
-            if array.dtype.hasobject:
+            if array.dtype.hasobject or isinstance(node, bytes):
                 raise InputError(
                     f"cannot save {name}, a {type(node).__name__}: state must be made of arrays, "
-                    "numbers, strings, lists, and dicts with string keys"
+                    "numbers, strings, lists, tuples, and dicts with string keys"
                 )
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array)
@@ -65,6 +64,8 @@ def read(path: Path, parts: Collection[str] | None = None) -> dict[str, Any]:
                     return [restore(child) for child in node]
                 if not isinstance(node, dict):
                     return node
+                if _TUPLE in node:
+                    return tuple(restore(node[_TUPLE]))
                 if _ARRAY in node:
                     # Reading the whole member is what makes zipfile check it.
                     return np.load(io.BytesIO(archive.read(f"{node[_ARRAY]}.npy")))

@@ -27,6 +27,7 @@ from npcurr.training import devices
 from npcurr.training.loop import Trainer
 
 _CURVE_POINTS = 10
+_MOST_TIME_SAVING = 0.005
 
 
 def start(
@@ -119,7 +120,7 @@ class Driver:
                 self._save()
             while trainer.step < steps:
                 self._advance()
-                if received or trainer.step == steps or time.monotonic() >= self._next_save:
+                if received or trainer.step == steps or self._is_time_to_save():
                     self._save()
                 display.show(trainer.step, trainer.loss)
                 if received:
@@ -157,9 +158,17 @@ class Driver:
             "extra_forward_passes": self._trainer.extra_forward_passes,
         }
 
+    def _is_time_to_save(self) -> bool:
+        """A run that is failing must not write over its last good checkpoint."""
+        if time.monotonic() < self._next_save:
+            return False
+        self._wait()
+        return self._trainer.is_sound()
+
     def _save(self) -> None:
         source = self._trainer.source
         self._wait()
+        began = time.monotonic()
         with self._clock.timing("save"):
             self._folder.write_checkpoint(
                 {
@@ -172,7 +181,8 @@ class Driver:
                     "seconds": self._clock.read(),
                 }
             )
-        self._next_save = time.monotonic() + self._settings.checkpoint_every
+        now, interval = time.monotonic(), self._settings.checkpoint_every
+        self._next_save = now + (interval and max(interval, (now - began) / _MOST_TIME_SAVING))
 
     def _conclude(self) -> None:
         from npcurr.reports.fits import draw_fits

@@ -28,6 +28,12 @@ def write_errors(path: Path) -> Iterator[None]:
 @contextlib.contextmanager
 def replacing(path: Path, keep_old_as: Path | None = None) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` once it is whole and on disk."""
+    if path.exists() and not path.is_file():
+        # A pipe or a device cannot be replaced.
+        with write_errors(path), path.open("wb") as file:
+            yield file
+        return
+    path = path.resolve() if path.is_symlink() else path
     partial = path.with_name(path.name + PARTIAL)
     try:
         with write_errors(path):

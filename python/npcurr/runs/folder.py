@@ -57,10 +57,12 @@ class RunFolder:
     @classmethod
     def with_new_name(cls, settings: Settings) -> "RunFolder":
         stem = re.sub(r"[^\w+-]", "_", f"{settings.model}-{settings.tasks}-{settings.strategy}")
+        with files.write_errors(Path("runs")):
+            Path("runs").mkdir(exist_ok=True)
         for number in itertools.count(1):
             path = Path("runs", f"{stem}-{number}")
             with files.write_errors(path), contextlib.suppress(FileExistsError):
-                path.mkdir(parents=True)
+                path.mkdir()
                 break
         return cls(path)
 
@@ -136,9 +138,9 @@ class RunFolder:
 
     def read_model(self) -> SavedModel:
         saved = self.read_checkpoint(["settings", "model", "step"])
-        if saved is None:
+        if saved is None or saved["step"] == 0:
             self.read_settings(None)
-            raise InputError(f"{self.path} has no checkpoint yet; continue it with `npcurr resume`")
+            raise InputError(f"{self.path} has no trained model yet; run `npcurr resume`")
         settings = validate(saved["settings"])
         if saved["step"] < settings.steps:
             _log.warning(

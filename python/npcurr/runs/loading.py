@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from npcurr.config.recipes import FRAME
 from npcurr.config.resolve import validate
-from npcurr.config.settings import Settings
+from npcurr.config.settings import Reading, Settings
 from npcurr.errors import InputError
 from npcurr.evaluation import baselines
 from npcurr.evaluation.metrics import Scores
@@ -116,7 +116,7 @@ class TrainedModel:
         """
         from npcurr.evaluation.table_predictions import predict_table
 
-        options = validate(reading).reading()
+        options = self._reading(reading)
         found = predict_table(
             self.predictor,
             self.schema,
@@ -143,11 +143,21 @@ class TrainedModel:
             series = same_dataset(self.settings, None, self._table).test
         else:
             schema = self.schema
-            raw = RawTable(data, validate(reading).reading(), schema.x + schema.y, schema.id)
+            raw = RawTable(data, self._reading(reading), schema.id + schema.x + schema.y)
             series = Series.of(schema.observed(raw))
             if not len(series.x):
                 raise InputError(f"{raw.name} has no row with both an x and a y")
         return baselines.compare(self.predictor, series, self.settings.outputs())
+
+    def _reading(self, given: Mapping[str, Any]) -> Reading:
+        """Numbers and dates are taken to be written as in training, unless the caller says how."""
+        if unknown := given.keys() - Reading.model_fields.keys():
+            raise InputError(
+                f"unknown option {min(unknown)!r}; choose from {', '.join(Reading.model_fields)}"
+            )
+        marks = {"decimal", "thousands"}
+        inherited = {"date_format"} | (set() if marks & given.keys() else marks)
+        return validate(self.settings.model_dump(include=inherited) | dict(given)).reading()
 
     def _inputs(self, x_context: Any, y_context: Any, x: Any) -> tuple[Any, Any, Any]:
         if self.settings.window:

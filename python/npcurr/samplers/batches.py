@@ -54,16 +54,18 @@ class BatchSampler:
         self._batches = batches or -(-len(sampler) // (world_size * batch_size))
         self._pending: deque[np.ndarray] = deque()
         self._reported_in_pass = 0
-        self._reported_since_start = False
+        self._reported_since_start = self._is_restored = False
 
     def __len__(self) -> int:
         return self._batches
 
     def __iter__(self) -> Iterator[list[int]]:
-        # A whole pass went unreported, as in evaluation; handing it out again would repeat it.
-        if not self._reported_since_start and len(self._pending) >= self._batches:
+        # A pass that reported nothing, as in evaluation, would otherwise be repeated for ever.
+        if not self._reported_since_start:
             self._pending.clear()
-        self._reported_since_start = False
+        if not self._is_restored:
+            self._reported_in_pass = 0
+        self._reported_since_start = self._is_restored = False
         unreported = deque(self._pending)
         for _ in range(self._batches - self._reported_in_pass):
             if unreported:
@@ -111,4 +113,4 @@ class BatchSampler:
         self.sampler.load_state_dict(arrays)
         self._pending = deque(pending)
         self._reported_in_pass = state["reported_in_pass"] % self._batches
-        self._reported_since_start = True
+        self._reported_since_start = self._is_restored = True

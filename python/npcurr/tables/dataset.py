@@ -11,14 +11,12 @@ from npcurr.errors import InputError
 from npcurr.tables.reader import RawTable
 from npcurr.tables.schema import Schema
 from npcurr.tables.series import Series
-from npcurr.tasks.scaling import inner_range
 
 _log = logging.getLogger("npcurr")
 _LEAST_GROUPS = 8
 _HELD_OUT_SHARE = 0.1
 _MOST_HELD_OUT = 1500
-_WILD = 5
-"""A y is wild when it lies this many times the span of the inner 99% beyond that span."""
+_WILD_GAP = 5
 
 
 class Dataset(NamedTuple):
@@ -54,7 +52,7 @@ def read_dataset(data: Any, settings: Settings) -> Dataset:
     for name, column in zip(schema.y, train.y.T, strict=True):
         if np.isnan(column).all():
             raise InputError(f"{raw.name}: column {name!r} has no value in the training series")
-    _leave_out_wild_values(train, validation, raw.name)
+    _leave_out_wild_values(train, validation, schema, raw.name)
     return Dataset(
         schema,
         train,
@@ -83,7 +81,7 @@ def _groups(raw: RawTable, schema: Schema, settings: Settings) -> np.ndarray:
     """Each series' group. `Schema.rows` has left the view `parsed` and the table `series`."""
     for name in settings.group:
         raw.refuse(f"{raw.text(name)} IS NULL AND ({raw.filled})", name, "is no group")
-    group = ", ".join(map(raw.text, settings.group))
+    group = ", ".join(map(raw.key, settings.group))
     least, most = raw.arrays(
         f"SELECT min(code), max(code) "
         "FROM (SELECT series, dense_rank() OVER (ORDER BY label) AS code "
@@ -100,16 +98,44 @@ def _groups(raw: RawTable, schema: Schema, settings: Settings) -> np.ndarray:
     return least
 
 
-def _leave_out_wild_values(train: Series, validation: Series, name: str) -> None:
-    """One such value would rule the loss, and with it any curriculum. Test series keep theirs."""
-    low, high = inner_range(train.y)
-    margin = np.where(high > low, _WILD * (high - low), np.inf)
-    count = 0
-    for part in (train, validation):
-        wild = (part.y < low - margin) | (part.y > high + margin)
-        part.y[wild] = np.nan
-        count += wild.sum()
-    if count:
-        _log.warning(
-            "%s: left out of training %d values of y far outside all the others", name, count
-        )
+def _tame_range(column: np.ndarray) -> tuple[float, float]:
+    """From the inner 90% outwards, up to the first gap several times as wide as all before it.
+
+    A long tail has no such gap; a typing error or a code for "missing" does.
+    """
+    values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    low, high = np.searchsorted(np.cumsum(counts), np.array([0.05, 0.95]) * counts.sum())
+    if low == high:
+        low, high = max(low - 1, 0), min(high + 1, len(values) - 1)
+    gaps = np.diff(values)
+    above = gaps[high:] > _WILD_GAP * (values[high:-1] - values[low])
+    below = gaps[:low] > _WILD_GAP * (values[high] - values[1 : low + 1])
+    return values[np.flatnonzero(below).max(initial=-1) + 1], values[
+        high + np.append(above, True).argmax()
+    ]
+
+
+def _leave_out_wild_values(train: Series, validation: Series, schema: Schema, name: str) -> None:
+    """One would rule the scaling and the loss, and so any curriculum. Test series keep theirs."""
+    columns = [
+        (part, place, column)
+        for part, names in enumerate([schema.x, schema.y])
+        for place, column in enumerate(names)
+    ]
+    for part, place, column in columns:
+        low, high = _tame_range(train[part][:, place])
+        count = 0
+        # Validation may go somewhat beyond what training has seen.
+        for series, margin in ((train, 0), (validation, _WILD_GAP * (high - low) or np.inf)):
+            values = series[part][:, place]
+            wild = (values < low - margin) | (values > high + margin)
+            values[wild] = values[wild].clip(low, high)
+            series.y[wild, place if part else slice(None)] = np.nan
+            count += wild.sum()
+        if count:
+            _log.warning(
+                "%s: left out of training %d values of %r that lie far from all the others",
+                name,
+                count,
+                column,
+            )

@@ -53,10 +53,8 @@ class RawTable:
         )
         self.sql.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         with self._errors():
-            whole = self._open(data)
-            if not any(self._matches(whole.columns, name) for name in optional):
-                optional = ()
-            self.header = {name: self._find(whole.columns, name) for name in [*optional, *wanted]}
+            whole = self._open(data, [*optional, *wanted])
+            self.header = self._header(wanted, optional)
             """From each name asked for to its spelling in the table."""
             self._columns = {name: f"c{place}" for place, name in enumerate(self.header)}
             chosen = (
@@ -96,20 +94,30 @@ class RawTable:
         listed = ", ".join(f"{name} = {value}" for name, value in (options | more).items())
         return self.sql.sql(f"FROM {function}({_literal(glob.escape(str(self._path)))}, {listed})")
 
-    def _open(self, data: Any) -> duckdb.DuckDBPyRelation:
-        if self._path is None:
-            if not hasattr(data, "columns"):
-                raise InputError(
-                    f"a table must be a file's path or a DataFrame, got {type(data).__name__}"
-                )
-            self.sql.register("frame", data)
-            return self.sql.table("frame")
-        if not self._path.is_file():
-            raise InputError(f"{self._path} is not a file")
+    def _open(self, data: Any, names: Sequence[str]) -> duckdb.DuckDBPyRelation:
+        if self._path is not None:
+            whole = self._open_file(self._path)
+            self._all_columns = whole.columns
+            return whole
+        if not hasattr(data, "iloc"):
+            raise InputError(
+                f"a table must be a file's path or a pandas DataFrame, got {type(data).__name__}"
+            )
+        self._all_columns = list(map(str, data.columns))
+        # A column that nobody asked for may be of a type that DuckDB cannot hold.
+        used = [
+            any(self._matches([column], name) for name in names) for column in self._all_columns
+        ]
+        self.sql.register("frame", data.loc[:, used] if any(used) else data)
+        return self.sql.table("frame")
+
+    def _open_file(self, path: Path) -> duckdb.DuckDBPyRelation:
+        if not path.is_file():
+            raise InputError(f"{path} is not a file")
         if not self._is_text:
-            return self.sql.read_parquet(glob.escape(str(self._path)))
-        if self._path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-            raise InputError(f"{self._path} is a spreadsheet; save it as CSV")
+            return self.sql.read_parquet(glob.escape(str(path)))
+        if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+            raise InputError(f"{path} is a spreadsheet; save it as CSV")
         return self._csv("read_csv", all_varchar="true", hive_partitioning="false")
 
     @staticmethod
@@ -117,6 +125,14 @@ class RawTable:
         return [
             column for column in columns if column.strip().casefold() == name.strip().casefold()
         ]
+
+    def _header(self, wanted: Sequence[str], optional: Sequence[str]) -> dict[str, str]:
+        """`optional` columns may be absent only from a table that has nothing but `wanted` ones.
+
+        Any other column could be one of them under another name.
+        """
+        names = wanted if len(self._all_columns) == len(wanted) else [*optional, *wanted]
+        return {name: self._find(self._all_columns, name) for name in names}
 
     def _find(self, columns: list[str], name: str) -> str:
         found = self._matches(columns, name)
@@ -133,7 +149,8 @@ class RawTable:
         listed = ", ".join(map(repr, columns[:20]))[:300]
         raise InputError(
             f"{self.name} has no column {name!r}; its columns are {listed}. "
-            "If that is not its header, set --skip-rows, --separator or --encoding"
+            "If that is not its header, set --skip-rows or --encoding; if some rows have too few "
+            "or too many cells, set --separator to see which"
         )
 
     def _is_repeated(self, columns: list[str], name: str) -> bool:
@@ -154,6 +171,12 @@ class RawTable:
     def text(self, name: str) -> str:
         """The column without surrounding spaces, and NULL where that leaves nothing."""
         return f"nullif(trim({self._columns[name]}::VARCHAR, {_WHITESPACE}), '')"
+
+    def key(self, name: str) -> str:
+        """The column as text that is equal for equal ids, however a table holds them."""
+        if self._types[name] in ("DOUBLE", "FLOAT"):
+            return rf"regexp_replace({self.text(name)}, '\.0$', '')"
+        return f"nfc_normalize({self.text(name)})"
 
     def first_row(self, condition: str, name: str) -> tuple[int, str] | None:
         """The number, counted from the header, and the column's value of the first such row."""
@@ -200,6 +223,8 @@ class RawTable:
             self._columns[name],
             (self._reading.decimal, self._reading.thousands),
         )
+        if self._types[name] == "INTERVAL":
+            return f"epoch({value})"
         if self._types[name] == "VARCHAR" and (thousands or decimal != "."):
             value = self.text(name)
             if thousands:
@@ -218,6 +243,8 @@ class RawTable:
         if found := self.first_row(self._unread(name, value), name):
             marks = re.fullmatch(r"\s*[-+]?\d[\d,.' ]*(e[-+]?\d+)?\s*", found[1], re.IGNORECASE)
             hint = "; say what its marks mean with --decimal and --thousands" if marks else ""
+            if re.fullmatch(r"\s*\w+[-/:]\d[\d:]*\s*", found[1]):
+                hint = "; if it is a date or a time, set --date-format, such as %Y-%m or %H:%M"
             self.refuse(f"rowid = {found[0] - 1}", name, f"is not a finite number{hint}")
         return value
 

@@ -71,9 +71,10 @@ class Schema:
         keys = []
         for name in filter(raw.header.__contains__, self.id):
             raw.refuse(f"{raw.text(name)} IS NULL AND ({raw.filled})", name, "is no id")
-            keys.append(raw.text(name))
+            keys.append(raw.key(name))
         if self.window:
-            keys.append(f"coalesce(floor({x[0]} / {self.window!r}::DOUBLE), 0)")
+            # Without the allowance, 0.3 would fall just short of the fourth window of 0.1.
+            keys.append(f"coalesce(floor({x[0]} / {self.window!r}::DOUBLE + 1e-9), 0)")
             x[0] = f"{x[0]} - {keys[-1]} * {self.window!r}::DOUBLE"
         found, series, values = _by_series(raw, keys or ["''"], x + y)
         y_values = values[:, len(x) :]

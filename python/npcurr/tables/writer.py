@@ -1,5 +1,6 @@
 """A DataFrame as a file that is safe to open in a spreadsheet."""
 
+import logging
 import shutil
 import tempfile
 from pathlib import Path
@@ -10,6 +11,8 @@ import pandas as pd
 
 from npcurr.tables.reader import PARQUET
 
+SUFFIXES = ("", ".csv", ".txt", ".tsv", *PARQUET)
+_log = logging.getLogger("npcurr")
 _FORMULA = r"\s*[-+=@]"
 _NUMBER = r"\s*[-+][\d.,]*([eE][-+]?\d+)?\s*"
 
@@ -17,6 +20,12 @@ _NUMBER = r"\s*[-+][\d.,]*([eE][-+]?\d+)?\s*"
 def _as_text(values: pd.Series | pd.Index) -> pd.Series | pd.Index:
     """A leading apostrophe stops a spreadsheet from running text as a formula."""
     runs = values.str.match(_FORMULA, na=False) & ~values.str.fullmatch(_NUMBER, na=False)
+    if runs.any():
+        _log.warning(
+            "%d texts got a leading ' so that no spreadsheet runs them; "
+            "Parquet output keeps them as they are",
+            runs.sum(),
+        )
     return values.where(~runs, "'" + values)
 
 

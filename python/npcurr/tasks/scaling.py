@@ -1,6 +1,7 @@
 """The map between the caller's units and the model's."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,7 @@ def _thinned(rows: np.ndarray) -> np.ndarray:
     return few if np.isfinite(few).sum(0).min() >= 1000 else rows
 
 
-def inner_range(rows: np.ndarray) -> np.ndarray:
+def _inner_range(rows: np.ndarray) -> np.ndarray:
     """[2, width]: the bounds of each column's inner 99%, or of a short one less its extremes."""
     columns = [column[~np.isnan(column)] for column in _thinned(rows).T]
     levels = [max(0.005, 1 / len(column)) if len(column) > 10 else 0 for column in columns]
@@ -48,7 +49,7 @@ class Axis(NamedTuple):
     def fit(cls, values: np.ndarray) -> "Axis":
         """Mean and standard deviation, with the outer 1% pulled in so that no value rules them."""
         rows = _thinned(values.reshape(-1, values.shape[-1]))
-        inner = rows.clip(*inner_range(rows))
+        inner = rows.clip(*_inner_range(rows))
         scale = np.nanstd(inner, axis=0)
         scale = np.where(scale > 0, scale, np.nanstd(rows, axis=0))
         return cls(np.nanmean(inner, axis=0), np.where(scale > 0, scale, 1.0))
@@ -64,3 +65,10 @@ class Scaling(NamedTuple):
 
     def to_model(self, tasks: Tasks) -> Tasks:
         return tasks._replace(x=self.x.to_model(tasks.x), y=self.y.to_model(tasks.y))
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"x": self.x._asdict(), "y": self.y._asdict()}
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> "Scaling":
+        return cls(Axis(**state["x"]), Axis(**state["y"]))

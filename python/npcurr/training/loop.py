@@ -123,6 +123,12 @@ class Trainer:
         """Return when the device has finished what it was sent."""
         jax.block_until_ready(self._state)
 
+    def is_sound(self) -> bool:
+        """Whether the latest step was finite. If not, the weights may be what is wrong."""
+        if self._pending:
+            return not np.isnan(np.ravel(self._pending.losses)[len(self._pending.slots) - 1])
+        return not self.skips_in_a_row
+
     def predictor(self, samples: int | None = None) -> Predictor:
         """The current model."""
         params = self.program.packing.unpack(jax.device_get(self._state.params))
@@ -206,7 +212,7 @@ class Trainer:
         for step_was_done in done[:: self.settings.batch_size]:
             self.skips_in_a_row = 0 if step_was_done else self.skips_in_a_row + 1
             self.skipped_steps += int(not step_was_done)
-            if self.skips_in_a_row >= min(_MOST_SKIPS_IN_A_ROW, self.settings.steps):
+            if self.skips_in_a_row >= min(_MOST_SKIPS_IN_A_ROW, self.settings.steps / 2):
                 raise RunError(
                     f"the loss or its gradient was not finite for {self.skips_in_a_row} steps in "
                     f"a row, before step {self.step}; try a lower learning_rate"
@@ -222,11 +228,12 @@ class Trainer:
             "sampler": self.curriculum.sampler,
             "pool": self.curriculum.pool,
             "selection": self.selection,
-        }
-        return {name: part for name, part in parts.items() if part is not None} | {
-            "source": self.source,
             "record": self.record,
+            # The tasks are large. Before the first step they follow from the seed, and after the
+            # last nothing needs them.
+            "source": self.source if 0 < self.step < self.settings.steps else None,
         }
+        return {name: part for name, part in parts.items() if part is not None}
 
     def state_dict(self) -> dict[str, Any]:
         leaves = jax.tree.leaves_with_path(jax.device_get(self._state))
@@ -241,7 +248,14 @@ class Trainer:
         for name in _COUNTERS:
             setattr(self, name, state["counters"][name])
         shapes = jax.eval_shape(self.program.start, *self._start_keys)
-        saved = jax.tree.map_with_path(lambda path, _: state["device"][_leaf_name(path)], shapes)
+        try:
+            saved = jax.tree.map_with_path(
+                lambda path, _: state["device"][_leaf_name(path)], shapes
+            )
+        except KeyError as error:
+            raise InputError(
+                f"the checkpoint has no {error}; has the model or the weighter changed?"
+            ) from error
         self._state = jax.device_put(saved, self.program.everywhere)
         self._pending = state["pending"] and Pending(**state["pending"])
         for name, part in self._saved_parts().items():
