@@ -83,7 +83,8 @@ def test_a_winning_baseline_is_named():
         "y | mixed | interpolation": {"rmse": 1.0, "crps": 1.001},
     }
     assert verdicts(rows) == [
-        "y: on RMSE interpolation beats the model by 50%; on CRPS the model ties with interpolation."
+        "y: on RMSE interpolation beats the model by 50%; "
+        "on CRPS the model ties with interpolation."
     ]
 
 

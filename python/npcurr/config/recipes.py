@@ -63,14 +63,7 @@ _TRANSFORMER: Layer = {
     "weight_decay": 0.05,
 }
 _GP: Layer = {"steps": 12_000, "batch_size": 16, "weight_decay": 0.05}
-_TABLE: Layer = {
-    "width": 32,
-    "depth": 2,
-    "steps": 1500,
-    "batch_size": 32,
-    "learning_rate": 3e-3,
-    "weight_decay": 0.4,
-}
+_TABLE: Layer = {"width": 32, "depth": 3, "steps": 5000, "weight_decay": 0.1}
 
 
 def recipe(model: str, tasks: str, has_curriculum: bool) -> Layer:

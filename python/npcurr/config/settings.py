@@ -68,7 +68,7 @@ class Settings(Reading):
     """Tables: cut series into windows of this length in the first x, such as 24 or 7d."""
     log_y: bool = False
     """Tables: model the logarithm of y."""
-    augment: Share = 0.3
+    augment: Share = 0.2
     """Tables: the most of a series' variance that a visit swaps for a draw from the population."""
 
     pool_size: int = Field(12_800, ge=1, le=10_000_000)
