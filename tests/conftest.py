@@ -9,6 +9,8 @@ settings.load_profile("seeded")
 
 os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ["JAX_NUM_CPU_DEVICES"] = "2"
+# The runs are tiny, so compiling them well takes longer than running them badly.
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.1"
 # Commands that the tests start find the plug-ins too.
 os.environ["PYTHONPATH"] = os.pathsep.join(

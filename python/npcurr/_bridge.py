@@ -26,7 +26,8 @@ def as_indices(indices: ArrayLike) -> NDArray[np.int64]:
 
 
 def as_reals(values: ArrayLike) -> NDArray[np.float64]:
-    array = np.asarray(values)
+    # A PyTorch loss may need a gradient, lie on a GPU or be bfloat16; NumPy takes none of those.
+    array = np.asarray(values.detach().cpu().double() if hasattr(values, "detach") else values)
     # bfloat16 is of kind "V".
     if array.dtype.kind not in "fiubV":
         raise TypeError(f"values must be real numbers, got {array.dtype}")

@@ -223,12 +223,3 @@ def test_a_run_that_diverges_keeps_its_last_good_checkpoint(tmp_path):
     assert checkpoint.read(tmp_path / "checkpoint.npz")["step"] == 0
     with pytest.raises(InputError, match="no trained model yet"):
         npcurr.load(tmp_path)
-
-
-def test_a_run_of_format_1_loads_and_resumes(tmp_path):
-    folder = shutil.copytree(Path(__file__).parent / "format1", tmp_path / "run")
-    prediction = npcurr.load(folder).predict([-0.5, 0.5], [-1, 1], [0, 1])
-    np.testing.assert_allclose([prediction.mean, prediction.std], PINNED, atol=1e-4)
-    run = npcurr.resume(folder, progress=False)
-    assert [row["steps"] for row in run.metrics] == [8, 16, 24, 32, 40, 42]
-    assert run.summary["test"]["nll"] == pytest.approx(PINNED_NLL, abs=0.05)

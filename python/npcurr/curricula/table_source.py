@@ -59,12 +59,22 @@ class TableSource:
         self.validation = dataset.validation.cases(self.points)
 
     def _fit_prior(self) -> PopulationGP:
-        rng = seeds.generator(0, "population")
-        which = rng.permutation(self.size)[:_SERIES_FOR_THE_GP]
-        points = min(self.points, _POINTS_FOR_THE_GP)
-        uniform = rng.random((len(which), 2 * points + 2))
-        tasks = self._series.tasks(which, uniform, points, context=np.zeros((len(which), 1)))
-        return PopulationGP.fit(tasks.x, np.where(tasks.target_mask, tasks.y, np.nan))
+        """The GP has few parameters and needs no validating, so it gets those series too."""
+        rng, points = seeds.generator(0, "population"), min(self.points, _POINTS_FOR_THE_GP)
+        share = min(1, _SERIES_FOR_THE_GP / self.size)
+        x, y = [], []
+        for series in (self.dataset.train, self.dataset.validation):
+            count = int(share * len(series.lengths))
+            which, uniform = (
+                rng.permutation(len(series.lengths))[:count],
+                rng.random((count, 2 * points + 2)),
+            )
+            tasks = self.scaling.to_model(
+                series.tasks(which, uniform, points, np.zeros((count, 1)))
+            )
+            x.append(tasks.x)
+            y.append(np.where(tasks.target_mask, tasks.y, np.nan))
+        return PopulationGP.fit(np.concatenate(x), np.concatenate(y))
 
     def arrays(self) -> Series:
         return self._series

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from npcurr._bridge import as_reals
+
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping
 
@@ -83,7 +85,7 @@ class BatchSampler:
         """
         if not self._pending:
             raise ValueError("no batch is waiting for losses: call update once for each batch")
-        self.sampler.update(self._pending[0].ravel(), np.ravel(np.asarray(losses)))
+        self.sampler.update(self._pending[0].ravel(), as_reals(losses).ravel())
         self.skip()
 
     def skip(self) -> None:
