@@ -23,7 +23,7 @@ SMALL = {
     "round_every": 64,
     "round_share": 0.25,
     "generations": 2,
-    "burn_in": 0.28,  # the two epochs that ActiveBiasSampler's subclasses take by default
+    "burn_in": 2 / 7,  # the two epochs that ActiveBiasSampler's subclasses take by default
 }
 COMMAND = [sys.executable, "-m", "npcurr"]
 

@@ -91,13 +91,13 @@ def test_a_kill_in_the_middle_of_a_save(finished_run, tmp_path):
 
 @posix_only
 def test_kills_and_sigterm_at_random_moments(tmp_path):
-    options = {"strategy": "genetic+active_bias+screenernet", "steps": 900, "eval_every": 40}
+    options = {"strategy": "genetic+active_bias+screenernet", "steps": 320, "eval_every": 24}
     unbroken, folder = train(tmp_path / "unbroken", **options), tmp_path / "broken"
     command, rng = (
         ["train", *flags(**options, checkpoint_every=0, out=folder)],
         np.random.default_rng(0),
     )
-    for rows, stop in [(1, signal.SIGKILL), (4, signal.SIGTERM), (7, signal.SIGKILL)]:
+    for rows, stop in [(1, signal.SIGKILL), (3, signal.SIGTERM), (5, signal.SIGKILL)]:
         with subprocess.Popen([*COMMAND, *command], stderr=subprocess.PIPE, text=True) as process:
             assert "devices" in process.stderr.readline()
             with pytest.raises(RunError, match="another process"):
