@@ -1,10 +1,12 @@
 """A trained model that predicts in the caller's units."""
 
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
@@ -14,14 +16,13 @@ from npcurr.errors import InputError
 from npcurr.evaluation import metrics
 from npcurr.evaluation.prediction import Prediction
 from npcurr.evaluation.queries import Query, context_bucket, target_bucket
-from npcurr.models.base import Model, Params, blank
+from npcurr.models.base import Model, Params, blank, tasks_in_cache
 from npcurr.models.layers import fold
 from npcurr.models.residual import Residual
 from npcurr.tasks import Tasks
 from npcurr.tasks.scaling import Scaling
 
 _POINTS_AT_ONCE = 7200
-"""Bounds a call's memory. At 75 tasks of the usual size, it is one generation of genomes."""
 _CHAINED_POINTS = 64
 
 
@@ -34,9 +35,24 @@ def latent_noise(samples: int, width: int) -> np.ndarray:
 
 @partial(jax.jit, static_argnums=0)
 def _forward(model: Model, params: Params, tasks: Tasks, noise: jax.Array) -> jax.Array:
-    noise = jax.numpy.broadcast_to(noise[:, None], (len(noise), len(tasks.x), noise.shape[1]))
-    output = model.apply({"params": params}, blank(tasks, keep_targets=False), noise, False)
-    return jax.numpy.stack([output.mean, output.std])
+    """Means and standard deviations, [2, samples, tasks, T, y width]."""
+    count, points = tasks.x.shape[:2]
+    most = tasks_in_cache(points) if jax.default_backend() == "cpu" else count
+    size = max(size for size in range(1, most + 1) if count % size == 0)
+    noise = jnp.broadcast_to(noise[:, None], (len(noise), size, noise.shape[1]))
+
+    def one_slice(tasks: Tasks) -> jax.Array:
+        output = model.apply({"params": params}, blank(tasks, keep_targets=False), noise, False)
+        return jnp.stack([output.mean, output.std])
+
+    slices = jax.tree.map(lambda part: part.reshape(-1, size, *part.shape[1:]), tasks)
+    found = jnp.moveaxis(jax.lax.map(one_slice, slices), 0, 2)
+    return found.reshape(*found.shape[:2], count, *found.shape[4:])
+
+
+def _tasks_at_once(points: int) -> int:
+    """Bounds a call's memory. At 75 tasks of the usual size, it is one generation of genomes."""
+    return tasks_in_cache(points) * int(np.clip(_POINTS_AT_ONCE // points, 1, 15))
 
 
 class Predictor:
@@ -76,14 +92,18 @@ class Predictor:
         self, tasks: Tasks, at_once: int | None = None, noise: np.ndarray | None = None
     ) -> Prediction:
         """[tasks, T, y width] for a batch in the caller's units, `at_once` tasks to a call."""
-        count, at_once = len(tasks.x), at_once or max(1, _POINTS_AT_ONCE // tasks.x.shape[1])
+        count, at_once = len(tasks.x), at_once or _tasks_at_once(tasks.x.shape[1])
         scaled, noise = self.scaling.to_model(tasks), self._noise if noise is None else noise
 
         def forward(start: int) -> np.ndarray:
             chunk = scaled.take(np.arange(start, start + at_once) % count)
             return np.asarray(_forward(self.model, self._folded, chunk, noise))
 
-        parts = [forward(start) for start in range(0, count, at_once)]
+        parts = [forward(0)]
+        if count > at_once:
+            # A slice is too small for threads within an operation, so each core takes whole calls.
+            with ThreadPoolExecutor(len(jax.local_devices())) as threads:
+                parts += threads.map(forward, range(at_once, count, at_once))
         means, stds = np.concatenate(parts, axis=2, dtype=np.float64)[:, :, :count]
         centre, scale = self.scaling.y
         return Prediction(means * scale + centre, stds * scale)
@@ -111,7 +131,7 @@ class Predictor:
         )
         x = _padded(query.x, pieces * size).reshape(tasks * pieces, size, -1)
 
-        most = max(1, _POINTS_AT_ONCE // (context + size))
+        most = _tasks_at_once(context + size)
         at_once = 1 if len(x) <= 4 else most
         means, stds = np.empty((2, len(noise), len(x), size, y_width))
         for start in range(0, len(x), at_once):

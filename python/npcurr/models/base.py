@@ -36,6 +36,11 @@ class Model(Protocol):
     def apply(self, variables: Any, tasks: Tasks, noise: jax.Array, training: bool, /) -> Any: ...
 
 
+def tasks_in_cache(points: int) -> int:
+    """On a CPU, a model runs fastest on slices of a batch whose activations stay in cache."""
+    return max(1, 480 // points)
+
+
 def point_masks(tasks: Tasks) -> tuple[jax.Array, jax.Array]:
     """The context's and the targets' masks, each widened to [tasks, points, y width]."""
     points = tasks.x.shape[1]

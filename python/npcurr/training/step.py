@@ -10,15 +10,12 @@ import jax.numpy as jnp
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from npcurr.curricula.protocols import Outcome, Weighter
-from npcurr.models.base import Model, Params, blank, task_losses
+from npcurr.models.base import Model, Params, blank, task_losses, tasks_in_cache
 from npcurr.models.layers import fold
 from npcurr.tasks import Tasks
 from npcurr.training import devices
 from npcurr.training.optimiser import AXIS, Optimiser
 from npcurr.training.packing import Packed, Packing
-
-_POINTS_IN_CACHE = 400
-"""On a CPU, gradients are summed over slices of about this many points, which stay in cache."""
 
 
 class State(NamedTuple):
@@ -178,8 +175,9 @@ class Program:
         """This device's places in the batch, [slices, tasks in a slice]."""
         ours = -(-batch // len(self.devices))
         on_cpu = self.devices[0].platform == "cpu"
-        slices = -(-ours // max(1, _POINTS_IN_CACHE // points)) if on_cpu else 1
-        size = -(-ours // slices)
+        most = min(tasks_in_cache(points), ours) if on_cpu else ours
+        size = min(range(most, most // 2, -1), key=lambda size: -ours % size)
+        slices = -(-ours // size)
         return (
             jnp.arange(slices * size).reshape(slices, size)
             + jax.lax.axis_index(AXIS) * slices * size
