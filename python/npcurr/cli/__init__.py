@@ -15,7 +15,10 @@ from npcurr.cli.environment import prepare_for_jax
 from npcurr.errors import InputError, Interrupted, RunError
 
 _COMMANDS = {
-    "train": "Train a model under a curriculum.",
+    "train": (
+        "Train a model under a curriculum.\n\nFlags override the file, the file the preset, and "
+        "the preset the defaults. The defaults shown are those of np on families."
+    ),
     "resume": "Continue a run from its last checkpoint.",
     "evaluate": "Score a run's model on a task set, a suite or a table.",
     "predict": "Predict new series from their first few points.",
@@ -33,7 +36,7 @@ def _app() -> App:
         default_parameter=Parameter(negative_iterable=(), consume_multiple=True),
     )
     for name, summary in _COMMANDS.items():
-        app.command(f"npcurr.cli.{name}:{name}", name=name, help=summary)
+        app.command(f"npcurr.cli.{name}:{name}", name=name, help=summary, help_format="markdown")
     return app
 
 

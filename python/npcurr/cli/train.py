@@ -17,9 +17,6 @@ def train(
 ) -> None:
     """Train a model under a curriculum.
 
-    Flags override the file, the file the preset, and the preset the defaults. The defaults shown
-    are those of np on families; a run's config.toml has the values that it used.
-
     Args:
         out: A new or empty folder for the run; by default a new one under runs/.
         config: A TOML file of these settings, such as another run's config.toml.

@@ -14,12 +14,14 @@ Points = Annotated[int, Field(ge=1, le=16_384)]
 Columns = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
 
-class Reading(BaseModel):
-    """How a text table is written."""
-
+class _Strict(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
     )
+
+
+class Reading(_Strict):
+    """How a text table is written."""
 
     separator: str | None = None
     """Tables: what parts the columns; by default the reader finds it."""
@@ -35,7 +37,7 @@ class Reading(BaseModel):
     """Tables: lines above the header; by default the reader finds them."""
 
 
-class Settings(Reading):
+class _Training(_Strict):
     """The defaults here are the recipe of `np` on `families`; `recipes` has the others."""
 
     strategy: str = "uniform"
@@ -162,6 +164,10 @@ class Settings(Reading):
     checkpoint_every: NotNegative = 30.0
     """Seconds between checkpoints, or more if saving would take over 0.5% of the time. With 0,
     every block is saved."""
+
+
+class Settings(Reading, _Training):
+    """All of them. Pydantic lists the last base's fields first, and the help follows it."""
 
     def outputs(self) -> list[str]:
         """The names of a table's outputs, as they are modelled and scored."""

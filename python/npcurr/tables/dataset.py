@@ -9,7 +9,7 @@ from npcurr import seeds
 from npcurr.config.settings import Settings
 from npcurr.errors import InputError
 from npcurr.tables.reader import RawTable
-from npcurr.tables.schema import Schema
+from npcurr.tables.schema import Rows, Schema, by_key
 from npcurr.tables.series import Series
 
 _log = logging.getLogger("npcurr")
@@ -38,7 +38,7 @@ def read_dataset(data: Any, settings: Settings) -> Dataset:
     present = np.flatnonzero(everything.lengths)
     _check_enough(len(present), raw.name, settings)
 
-    groups = _groups(raw, schema, settings)[present] if settings.group else present
+    groups = _groups(raw, schema.rows(raw), settings.group)[present] if settings.group else present
     _, groups = np.unique(groups, return_inverse=True)
     count = groups.max() + 1
     if count < _LEAST_GROUPS:
@@ -77,25 +77,16 @@ def _check_enough(count: int, name: str, settings: Settings) -> None:
         )
 
 
-def _groups(raw: RawTable, schema: Schema, settings: Settings) -> np.ndarray:
-    """Each series' group. `Schema.rows` has left the view `parsed` and the table `series`."""
-    for name in settings.group:
-        raw.refuse(f"{raw.text(name)} IS NULL AND ({raw.filled})", name, "is no group")
-    group = ", ".join(map(raw.key, settings.group))
-    least, most = raw.arrays(
-        f"SELECT min(code), max(code) "
-        "FROM (SELECT series, dense_rank() OVER (ORDER BY label) AS code "
-        f"FROM (SELECT DISTINCT series, [{group}] AS label FROM parsed NATURAL JOIN series "
-        "JOIN raw ON raw.rowid = place)) GROUP BY series ORDER BY series"
-    )
-    if (mixed := np.flatnonzero(least != most)).size:
-        key = raw.sql.sql(
-            f"SELECT * EXCLUDE series FROM series WHERE series = {mixed[0]}"
-        ).fetchall()[0]
-        raise InputError(
-            f"{raw.name}: series {key} lies in more than one group; each must lie in one"
-        )
-    return least
+def _groups(raw: RawTable, rows: Rows, columns: list[str]) -> np.ndarray:
+    """Each series' group, given all of the table's rows."""
+    for name in columns:
+        raw.refuse(f"{raw.is_empty(name)} AND ({raw.filled})", name, "is no group")
+    _, codes, _ = by_key(raw, columns, [])
+    groups = np.zeros(len(rows.keys), np.int64)
+    groups[rows.series] = codes
+    if (mixed := rows.series[groups[rows.series] != codes]).size:
+        raise InputError(f"{raw.name}: series {rows.keys[mixed[0]]} lies in more than one group")
+    return groups
 
 
 def _tame_range(column: np.ndarray) -> tuple[float, float]:

@@ -62,7 +62,7 @@ class RawTable:
             )
             whole.project(", ".join(chosen)).to_table("raw")
         self._types = dict(zip(self.header, map(str, self.sql.table("raw").types), strict=True))
-        self.filled = " OR ".join(f"{self.text(name)} IS NOT NULL" for name in self.header)
+        self.filled = " OR ".join(f"NOT {self.is_empty(name)}" for name in self.header)
         """True of the rows that are not blank."""
 
     @contextlib.contextmanager
@@ -168,9 +168,17 @@ class RawTable:
             f"SELECT {', '.join(listed)} FROM raw WHERE {self.filled} ORDER BY rowid"
         ).df()
 
+    def column(self, name: str) -> str:
+        return self._columns[name]
+
     def text(self, name: str) -> str:
         """The column without surrounding spaces, and NULL where that leaves nothing."""
         return f"nullif(trim({self._columns[name]}::VARCHAR, {_WHITESPACE}), '')"
+
+    def is_empty(self, name: str) -> str:
+        # Trimming is slow, and text that starts with a visible character needs none.
+        visible = f"{self.column(name)}::VARCHAR BETWEEN '!' AND '~'"
+        return f"if({visible}, false, {self.text(name)} IS NULL)"
 
     def key(self, name: str) -> str:
         """The column as text that is equal for equal ids, however a table holds them."""

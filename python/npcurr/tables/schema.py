@@ -68,15 +68,15 @@ class Schema:
             for name, value in zip(self.x, x, strict=True):
                 raw.refuse(f"{value} IS NULL AND ({raw.filled})", name, "cannot be predicted at")
 
-        keys = []
-        for name in filter(raw.header.__contains__, self.id):
-            raw.refuse(f"{raw.text(name)} IS NULL AND ({raw.filled})", name, "is no id")
-            keys.append(raw.key(name))
+        ids = [name for name in self.id if name in raw.header]
+        for name in ids:
+            raw.refuse(f"{raw.is_empty(name)} AND ({raw.filled})", name, "is no id")
+        window = None
         if self.window:
             # Without the allowance, 0.3 would fall just short of the fourth window of 0.1.
-            keys.append(f"coalesce(floor({x[0]} / {self.window!r}::DOUBLE + 1e-9), 0)")
-            x[0] = f"{x[0]} - {keys[-1]} * {self.window!r}::DOUBLE"
-        found, series, values = _by_series(raw, keys or ["''"], x + y)
+            window = f"coalesce(floor({x[0]} / {self.window!r}::DOUBLE + 1e-9), 0)"
+            x[0] = f"{x[0]} - {window} * {self.window!r}::DOUBLE"
+        found, series, values = by_key(raw, ids, x + y, window)
         y_values = values[:, len(x) :]
         return Rows(
             found, series, values[:, : len(x)], np.log(y_values) if self.log_y else y_values
@@ -96,25 +96,29 @@ class Schema:
         )
 
 
-def _by_series(
-    raw: RawTable, keys: list[str], values: list[str]
+def by_key(
+    raw: RawTable, columns: list[str], values: list[str], window: str | None = None
 ) -> tuple[list[tuple], np.ndarray, np.ndarray]:
-    names = ", ".join(f"k{place}" for place in range(len(keys)))
-    listed = [f"{key} AS k{place}" for place, key in enumerate(keys)]
-    listed += [f"{value} AS v{place}" for place, value in enumerate(values)]
+    """The sorted keys that `columns` and the window make; each row's key; and its `values`.
+
+    Only the distinct spellings are tidied and sorted, which is most of the cost otherwise.
+    """
+    written = ", ".join([*map(raw.column, columns), "part"])
+    key = ", ".join([*map(raw.key, columns), *(["part"] if window else [])]) or "''::VARCHAR"
+    listed = "".join(f", {value} AS v{place}" for place, value in enumerate(values))
     raw.sql.execute(
         f"""CREATE OR REPLACE VIEW parsed AS
-            SELECT rowid AS place, {", ".join(listed)} FROM raw WHERE {raw.filled};
-        CREATE OR REPLACE TABLE series AS
-            SELECT *, row_number() OVER (ORDER BY {names}) - 1 AS series
-            FROM (SELECT DISTINCT {names} FROM parsed)"""
+            SELECT rowid AS place, *, {window or 0} AS part FROM raw WHERE {raw.filled};
+        CREATE OR REPLACE TABLE spellings AS
+            SELECT *, dense_rank() OVER (ORDER BY {key}) - 1 AS code
+            FROM (SELECT DISTINCT {written} FROM parsed)"""
     )
-    series, *columns = raw.arrays(
-        f"""SELECT series, parsed.* EXCLUDE (place, {names})
-        FROM parsed JOIN series USING ({names}) ORDER BY place"""
+    places, codes, *found = raw.arrays(
+        f"SELECT place, code{listed} FROM parsed JOIN spellings USING ({written})"
     )
-    found = raw.sql.sql(f"SELECT {names} FROM series ORDER BY series").fetchall()
-    return found, series, np.stack(columns, axis=1)
+    order = np.argsort(places, kind="stable")
+    keys = raw.sql.sql(f"SELECT DISTINCT ON (code) {key} FROM spellings ORDER BY code").fetchall()
+    return keys, codes[order], np.array([column[order] for column in found]).T
 
 
 def _window_length(text: str, is_date: bool) -> float:
