@@ -70,7 +70,8 @@ def sweep() -> None:
             "save": lambda sampler=sampler: sampler.state_dict,
             "load": lambda sampler=sampler: partial(sampler.load_state_dict, sampler.state_dict()),
         }
-        calls = {"batch 128": size // 128, "batch 65,536": size // 65_536}
+        # A pass over the tasks takes in the periodic work; at batch 1 that would take too long.
+        calls = {k: size // 128 for k in cases if "128" in k} | {"batch 65,536": size // 65_536}
         row = [seconds_each({k: case()}, calls, rounds=1)[k] for k, case in cases.items()]
         print(
             name,

@@ -57,6 +57,15 @@ def steps(preset: str) -> dict[str, float]:
     return times
 
 
+def sampler_seconds(strategy: str) -> float:
+    """A step's share of the host's work. Every sampler runs the same compiled step."""
+    sampler = trainer(preset="mihai2024", strategy=strategy).curriculum.sampler
+    losses = np.random.default_rng(0).random(128 * BLOCK)
+    return (
+        seconds_each({"": lambda: sampler.update(sampler.sample(len(losses)), losses)})[""] / BLOCK
+    )
+
+
 if __name__ == "__main__":
     before = floor_seconds()
     step = steps("mihai2024")["active_bias"] / BLOCK
@@ -64,4 +73,6 @@ if __name__ == "__main__":
     print(
         f"floor {floor * 1e3:.1f} ms; the mihai2024 step with Active Bias is at {step / floor:.2f}×"
     )
+    extra = sampler_seconds("active_bias") - sampler_seconds("uniform")
+    print(f"Active Bias's own work is {extra * 1e6:.1f} µs a step, {extra / step:.3%} of it")
     steps("default")

@@ -140,7 +140,8 @@ impl SumTree {
                 }
                 continue;
             }
-            for (masses, nodes) in masses.chunks_mut(sums.len()).zip(leaves.chunks_mut(sums.len())) {
+            for (masses, nodes) in masses.chunks_mut(sums.len()).zip(leaves.chunks_mut(sums.len()))
+            {
                 for (ends, &node) in sums.iter_mut().zip(&*nodes) {
                     *ends = level[node as usize].ends();
                 }

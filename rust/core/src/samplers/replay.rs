@@ -9,7 +9,7 @@ use crate::order::descending;
 use crate::random::Random;
 use crate::state::{Persistent, State};
 use crate::sum_tree::SumTree;
-use crate::{Error, Result};
+use crate::{Error, MAX_TASKS, Result};
 
 /// A task with no loss yet ranks first, so that it soon gets one.
 const UNSEEN: f64 = f64::INFINITY;
@@ -76,17 +76,19 @@ impl Replay {
 
     /// O(n log n). Tied tasks share their ranks' weights equally.
     fn rerank(&mut self) {
-        let mut order: Vec<(u64, u32)> =
-            self.losses.iter().map(|&l| descending(l)).zip(0..).collect();
-        order.sort_unstable_by_key(|&(key, _)| key);
+        // A loss's leading bits and its task's index share one word, which sorts twice as fast.
+        const INDEX: u64 = MAX_TASKS as u64 - 1;
+        let exact = |word: &u64| descending(self.losses[(word & INDEX) as usize]);
+        let mut order: Vec<_> = (0..self.size() as u64).map(|i| exact(&i) & !INDEX | i).collect();
+        order.sort_unstable();
         let mut weights = vec![0.0; self.size()];
-        let mut rank = 0;
-        for tied in order.chunk_by(|a, b| a.0 == b.0) {
-            let shared: f64 = self.rank_weights[rank..rank + tied.len()].iter().sum();
-            for &(_, index) in tied {
-                weights[index as usize] = shared / tied.len() as f64;
+        let mut ranks = self.rank_weights.iter();
+        for close in order.chunk_by_mut(|a, b| a & !INDEX == b & !INDEX) {
+            close.sort_unstable_by_key(exact);
+            for tied in close.chunk_by(|a, b| exact(a) == exact(b)) {
+                let share = ranks.by_ref().take(tied.len()).sum::<f64>() / tied.len() as f64;
+                tied.iter().for_each(|word| weights[(word & INDEX) as usize] = share);
             }
-            rank += tied.len();
         }
         self.tree.fill(|index, _| weights[index]);
         self.earliest_visit = self.last_visits.iter().copied().min().unwrap_or_default();
