@@ -1,6 +1,7 @@
 """From a table to predictions."""
 
 import io
+import re
 import shutil
 
 import jax
@@ -225,3 +226,17 @@ def test_the_population_gp_agrees_with_the_textbook_formula():
         assert std[0, point, 0] ** 2 == pytest.approx(
             kernel[point, point] - weights @ kernel[others, point], abs=1e-3
         )
+
+
+def test_no_factorisation_is_batched_on_the_cpu():
+    """Batched ones can deadlock XLA's thread pool when several devices run them at once."""
+    gp = PopulationGP(Curve(*(np.ones((2, *shape)) for shape in [(1, 3), (1, 3), (1,), (4,)])))
+    x, y = np.ones((5, 7, 1)), np.ones((5, 7, 2))
+
+    def both(y):
+        return gp.posterior(Tasks(x, y, y > 0, y > 0)), gp.blend(x, y, x[:, 0], y)
+
+    found = re.findall(
+        r"f32\[([\d,]+)\] = (?:cholesky|triangular_solve)", str(jax.make_jaxpr(both)(y))
+    )
+    assert set(found) == {"7,7"}

@@ -62,7 +62,7 @@ _TRANSFORMER: Layer = {
     "learning_rate": 4e-3,
     "weight_decay": 0.05,
 }
-_GP: Layer = {"steps": 12_000, "batch_size": 16, "weight_decay": 0.05}
+_GP: Layer = {"batch_size": 16, "weight_decay": 0.05}
 _TABLE: Layer = {"width": 32, "depth": 3, "steps": 5000, "weight_decay": 0.1}
 
 
@@ -70,5 +70,6 @@ def recipe(model: str, tasks: str, has_curriculum: bool) -> Layer:
     """Our tuned settings for a model on a task set."""
     layer = _TRANSFORMER if model == "tnp" else {}
     if tasks.startswith("gp-"):
-        return layer | _GP | {"stream": not has_curriculum}
+        steps = 12_000 if model == "tnp" else 6000
+        return layer | _GP | {"steps": steps, "stream": not has_curriculum}
     return _TABLE if tasks == TABLE else layer

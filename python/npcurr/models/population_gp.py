@@ -4,7 +4,9 @@ The mean is piecewise linear in each x, and additive across them. The kernel is 
 constant, linear and noise terms.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -18,6 +20,25 @@ _KNOTS = 24
 _ROUGHNESS = 0.1
 """The prior spread of the mean's second differences, in the model's units."""
 _JITTER = 1e-6
+
+
+def _each(function: Callable[..., Any], *arrays: Any) -> Any:
+    """`function` over the first axis, and on a CPU one item at a time.
+
+    jaxlib's batched factorisations block a pool thread while others do the work, so as many of
+    them at once as there are cores wait for each other for ever.
+    """
+    if jax.default_backend() != "cpu":
+        return jax.vmap(function)(*arrays)
+    return jax.lax.map(lambda items: function(*items), arrays)
+
+
+def _solve(factors: jax.Array, values: jax.Array) -> jax.Array:
+    return _each(partial(solve_triangular, lower=True), factors, values)
+
+
+def _outputs_first(array: jax.Array) -> jax.Array:
+    return jnp.moveaxis(array, -1, 0)
 
 
 class Curve(NamedTuple):
@@ -55,9 +76,8 @@ class Curve(NamedTuple):
         """The Cholesky factor of y's covariance, in which absent points are independent."""
         _, noise = self.variances(x, given.sum(-1, keepdims=True))
         among = jnp.where(given[..., None] & given[..., None, :], self.covariance(x, x), 0)
-        return jnp.linalg.cholesky(
-            among + jnp.eye(x.shape[-2]) * jnp.where(given, noise, 1)[..., None]
-        )
+        diagonal = jnp.eye(x.shape[-2]) * jnp.where(given, noise, 1)[..., None]
+        return _each(jnp.linalg.cholesky, among + diagonal)
 
     def posterior(
         self, x: jax.Array, y: jax.Array, given: jax.Array
@@ -68,7 +88,7 @@ class Curve(NamedTuple):
         """
         size, prior = given.shape[1], self.mean(x)
         factor = self.factor(x[:, :size], given)
-        whiten = solve_triangular(factor, jnp.broadcast_to(jnp.eye(size), factor.shape), lower=True)
+        whiten = _solve(factor, jnp.broadcast_to(jnp.eye(size), factor.shape))
         white = whiten @ jnp.where(given, (y - prior)[:, :size], 0)[..., None]
         across = whiten @ (self.covariance(x[:, :size], x) * given[..., None])
         signal, noise = self.variances(x, given.sum(-1, keepdims=True))
@@ -101,9 +121,12 @@ class PopulationGP:
         """Mean and standard deviation, [tasks, points, y width]; see `Curve.posterior`."""
         # A GPU's default products are too coarse for a nearly singular covariance.
         with jax.default_matmul_precision("highest"):
-            each_output = jax.vmap(Curve.posterior, (0, None, -1, -1), -1)
-            mean, variance = each_output(self.curves, tasks.x, tasks.y, tasks.context_mask)
-        return mean, jnp.sqrt(variance)
+            mean, variance = _each(
+                lambda curve, y, given: curve.posterior(tasks.x, y, given),
+                self.curves,
+                *map(_outputs_first, (tasks.y, tasks.context_mask)),
+            )
+        return jnp.moveaxis(mean, 0, -1), jnp.moveaxis(jnp.sqrt(variance), 0, -1)
 
     def mean_shape(self, x: jax.Array) -> jax.Array:
         """The mean curve with a spread of about 1, [tasks, points, y width]."""
@@ -118,7 +141,9 @@ class PopulationGP:
             mean = curve.mean(x)
             return mean + jnp.sqrt(1 - share) * (y - mean) + jnp.sqrt(share) * draw
 
-        return jax.vmap(one_output, (0, -1, -1), -1)(self.curves, y, noise)
+        with jax.default_matmul_precision("highest"):
+            blended = _each(one_output, self.curves, *map(_outputs_first, (y, noise)))
+        return jnp.moveaxis(blended, 0, -1)
 
     @classmethod
     def fit(cls, x: np.ndarray, y: np.ndarray) -> "PopulationGP":
@@ -136,7 +161,7 @@ def _misfit(
 ) -> jax.Array:
     curve = Curve(knots, *free)
     factor = curve.factor(x, given)
-    white = solve_triangular(factor, jnp.where(given, y - curve.mean(x), 0)[..., None], lower=True)
+    white = _solve(factor, jnp.where(given, y - curve.mean(x), 0)[..., None])
     nll = jnp.square(white).sum() / 2 + jnp.log(jnp.diagonal(factor, axis1=1, axis2=2)).sum()
     prior = (
         jnp.square(jnp.diff(curve.heights, 2) / _ROUGHNESS).sum()
