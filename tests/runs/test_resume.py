@@ -66,13 +66,14 @@ def test_a_state_saved_after_any_block_continues_exactly(strategy, tmp_path):
 def test_ctrl_c_saves_and_resume_finishes(stopped, finished_run, capsys):
     with (stopped / "metrics.jsonl").open("a") as file:
         file.write('{"steps": 32}\n{"ste')
+    handler = signal.getsignal(signal.SIGINT)
     main(["resume", str(stopped)])
     before = contents(stopped)
     main(["resume", str(stopped)])
     assert "already finished" in capsys.readouterr().out
     assert contents(stopped) == before
     np.testing.assert_equal(outcome(npcurr.resume(stopped)), outcome(finished_run))
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is handler
 
 
 @posix_only
