@@ -120,10 +120,12 @@ class Driver:
                 self._save()
             while trainer.step < steps:
                 self._advance()
-                if received or trainer.step == steps or self._is_time_to_save():
+                # Read once: a signal that arrives after the decision not to save must wait a block.
+                stopping = bool(received)
+                if stopping or trainer.step == steps or self._is_time_to_save():
                     self._save()
                 display.show(trainer.step, trainer.loss)
-                if received:
+                if stopping:
                     raise Interrupted(
                         f"Stopped and saved at step {trainer.step} of {steps}. To continue:\n"
                         f"npcurr resume {shlex.quote(str(self._folder.path))}",
