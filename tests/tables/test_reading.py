@@ -27,7 +27,7 @@ def read(tmp_path):
             data.write_bytes(content.encode() if isinstance(content, str) else content)
         settings = resolve({"data": name} | COLUMNS | options)
         raw = RawTable(data, settings.reading(), settings.id + settings.x + settings.y)
-        return Schema.of(settings, raw).observed(raw)
+        return Schema.of(settings, raw).rows(raw).observed(raw.name)
 
     return read
 

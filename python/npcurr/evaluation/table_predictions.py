@@ -43,7 +43,8 @@ def predict_table(
     if (at is None) == (grid is None):
         raise InputError("give either the rows to predict at (--at) or a number of points (--grid)")
     raw = RawTable(context, reading, schema.x + schema.y, schema.id)
-    given = schema.observed(raw)
+    written = schema.rows(raw)
+    given = written.observed(raw.name)
     if grid is None:
         wanted = RawTable(at, reading, schema.x, schema.id)
         if len(given.x) and (wanted.header.keys() ^ raw.header.keys()) & set(schema.id):
@@ -55,7 +56,7 @@ def predict_table(
             frame = wanted.frame()
         asked = schema.rows(wanted, with_y=False)
     else:
-        asked, frame = _grid(schema, ranges, raw, given, grid)
+        asked, frame = _grid(schema, ranges, raw, written, grid)
 
     # Series are matched by key. One that the context lacks gets the empty series after the last.
     known = {key: index for index, key in enumerate(given.keys)}
@@ -100,7 +101,7 @@ def _grid(
         raise InputError(f"grid must be at least 1, and give at most {_MOST_GRID_ROWS:,} rows")
     series = np.repeat(np.arange(len(given.keys)), count)
     x = np.tile(np.linspace(ranges.x[0, 0], ranges.x[1, 0], count), len(given.keys))
-    _, first_rows = np.unique(schema.rows(raw).series, return_index=True)
+    _, first_rows = np.unique(given.series, return_index=True)
     ids = [raw.header[name] for name in schema.id if name in raw.header]
     frame = raw.frame()[ids].iloc[first_rows[series]].reset_index(drop=True)
     shown = (

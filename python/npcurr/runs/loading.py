@@ -144,7 +144,7 @@ class TrainedModel:
         else:
             schema = self.schema
             raw = RawTable(data, self._reading(reading), schema.id + schema.x + schema.y)
-            series = Series.of(schema.observed(raw))
+            series = Series.of(schema.rows(raw).observed(raw.name))
             if not len(series.x):
                 raise InputError(f"{raw.name} has no row with both an x and a y")
         return baselines.compare(self.predictor, series, self.settings.outputs())

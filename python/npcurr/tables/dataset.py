@@ -33,12 +33,12 @@ def read_dataset(data: Any, settings: Settings) -> Dataset:
         data, settings.reading(), [*settings.id, *settings.x, *settings.y, *settings.group]
     )
     schema = Schema.of(settings, raw)
-    rows = schema.observed(raw)
-    everything = Series.of(rows)
+    rows = schema.rows(raw)
+    everything = Series.of(rows.observed(raw.name))
     present = np.flatnonzero(everything.lengths)
     _check_enough(len(present), raw.name, settings)
 
-    groups = _groups(raw, schema.rows(raw), settings.group)[present] if settings.group else present
+    groups = _groups(raw, rows, settings.group)[present] if settings.group else present
     _, groups = np.unique(groups, return_inverse=True)
     count = groups.max() + 1
     if count < _LEAST_GROUPS:

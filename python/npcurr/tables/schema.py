@@ -26,6 +26,18 @@ class Rows(NamedTuple):
     y: np.ndarray
     """[rows, y width]: NaN where missing, and logarithms if the schema says so."""
 
+    def observed(self, table: str) -> "Rows":
+        """The rows that have an x and some y. What is left out is counted aloud."""
+        no_x = np.isnan(self.x).any(1)
+        if count := no_x.sum():
+            _log.warning("%s: left out %s rows with a missing x", table, f"{count:,}")
+        if count := np.isnan(self.y[~no_x]).sum():
+            _log.warning("%s: left out %s missing values of y", table, f"{count:,}")
+        keep = ~no_x & ~np.isnan(self.y).all(1)
+        return (
+            self if keep.all() else Rows(self.keys, self.series[keep], self.x[keep], self.y[keep])
+        )
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -80,19 +92,6 @@ class Schema:
         y_values = values[:, len(x) :]
         return Rows(
             found, series, values[:, : len(x)], np.log(y_values) if self.log_y else y_values
-        )
-
-    def observed(self, raw: RawTable) -> Rows:
-        """The rows that have an x and some y. What is left out is counted aloud."""
-        rows = self.rows(raw)
-        no_x = np.isnan(rows.x).any(1)
-        if count := no_x.sum():
-            _log.warning("%s: left out %s rows with a missing x", raw.name, f"{count:,}")
-        if count := np.isnan(rows.y[~no_x]).sum():
-            _log.warning("%s: left out %s missing values of y", raw.name, f"{count:,}")
-        keep = ~no_x & ~np.isnan(rows.y).all(1)
-        return (
-            rows if keep.all() else Rows(rows.keys, rows.series[keep], rows.x[keep], rows.y[keep])
         )
 
 
