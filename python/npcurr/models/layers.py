@@ -48,7 +48,8 @@ def _normalise_forward(rows: jax.Array, scale: jax.Array, shift: jax.Array, leak
     inverse_rms = jax.lax.rsqrt(_row_means(rows * rows) + _NORM_EPSILON)
     out = rows * inverse_rms * scale + shift
     if leaky:
-        out = jnp.maximum(out, _LEAK * out)
+        # A select is faster than `maximum`, which must also pass NaN on.
+        out = jnp.where(out >= 0, out, _LEAK * out)
     return out, (rows, inverse_rms, scale, out)
 
 
