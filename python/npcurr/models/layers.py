@@ -38,10 +38,19 @@ def _affine_forward(rows: jax.Array, kernel: jax.Array, bias: jax.Array) -> Any:
 
 def _affine_backward(saved: Any, grad: jax.Array) -> Any:
     rows, kernel = saved
-    return grad @ kernel.T, rows.T @ grad, _column_sums(grad)
+    if grad.shape[1] < rows.shape[1]:
+        # Transposing is slow, so the narrower factor takes it. XLA would swap them back.
+        kernel_grad = jax.lax.optimization_barrier(grad.T @ rows).T
+    else:
+        kernel_grad = rows.T @ grad
+    return grad @ kernel.T, kernel_grad, _column_sums(grad)
 
 
 _affine.defvjp(_affine_forward, _affine_backward)
+
+
+def _map_last_axis(h: jax.Array, kernel: jax.Array, bias: jax.Array) -> jax.Array:
+    return _affine(h.reshape(-1, h.shape[-1]), kernel, bias).reshape(*h.shape[:-1], len(bias))
 
 
 def _normalise_forward(rows: jax.Array, scale: jax.Array, shift: jax.Array, leaky: bool) -> Any:
@@ -106,7 +115,7 @@ class Dense(nn.Module):
     def __call__(self, h: jax.Array) -> jax.Array:
         kernel = self.param("kernel", _lecun_normal, (h.shape[-1], self.width), self.gain)
         bias = self.param("bias", nn.initializers.zeros, (self.width,))
-        return _affine(h.reshape(-1, h.shape[-1]), kernel, bias).reshape(*h.shape[:-1], self.width)
+        return _map_last_axis(h, kernel, bias)
 
 
 class LayerNorm(nn.Module):
@@ -129,8 +138,10 @@ class Unit(nn.Module):
     """
 
     @nn.compact
-    def __call__(self, h: jax.Array) -> jax.Array:
-        kernel = self.param("kernel", _lecun_normal, (h.shape[-1], self.width))
+    def __call__(self, h: jax.Array, shared: jax.Array | None = None) -> jax.Array:
+        """With `shared`, the input is [shared, h], and each is multiplied before they broadcast."""
+        first = 0 if shared is None else shared.shape[-1]
+        kernel = self.param("kernel", _lecun_normal, (first + h.shape[-1], self.width))
 
         def initial_bias(key: jax.Array) -> jax.Array:
             if not self.bias_spread:
@@ -138,22 +149,25 @@ class Unit(nn.Module):
             kinks = jax.random.uniform(key, kernel.shape, minval=-1, maxval=1) * self.bias_spread
             return -(kernel * kinks).sum(0)
 
-        rows = _affine(h.reshape(-1, h.shape[-1]), kernel, self.param("bias", initial_bias))
+        h = _map_last_axis(h, kernel[first:], self.param("bias", initial_bias))
+        if shared is not None:
+            h = h + _map_last_axis(shared, kernel[:first], jnp.zeros(self.width))
         scale = self.param("scale", nn.initializers.ones, (self.width,))
         shift = self.param("shift", nn.initializers.zeros, (self.width,))
-        return _normalise(rows, scale, shift, True).reshape(*h.shape[:-1], self.width)
+        return _normalise(h.reshape(-1, self.width), scale, shift, True).reshape(h.shape)
 
 
 class Units(nn.Module):
-    """Units in a row. `bias_spread` applies to the first, which sees the raw input."""
+    """Units in a row. `bias_spread` and `shared` apply to the first, which sees the raw input."""
 
     widths: Sequence[int]
     bias_spread: float = 0.0
 
     @nn.compact
-    def __call__(self, h: jax.Array) -> jax.Array:
-        for index, width in enumerate(self.widths):
-            h = Unit(width, 0.0 if index else self.bias_spread, name=f"unit{index}")(h)
+    def __call__(self, h: jax.Array, shared: jax.Array | None = None) -> jax.Array:
+        h = Unit(self.widths[0], self.bias_spread, name="unit0")(h, shared)
+        for index, width in enumerate(self.widths[1:], start=1):
+            h = Unit(width, name=f"unit{index}")(h)
         return h
 
 

@@ -87,7 +87,8 @@ class Decoder(nn.Module):
     ) -> tuple[jax.Array, jax.Array]:
         h = jnp.concatenate(jnp.broadcast_arrays(summary, targets), -1)
         for index in range(self.depth):
-            change = Units([h.shape[-1]] * 2, name=f"block{index}")(h)
+            block = Units([h.shape[-1]] * 2, name=f"block{index}")
+            change = block(h) if index else block(targets, shared=summary)
             # The minus sign is the theses', and their weights depend on it.
             h = LayerNorm(name=f"norm{index}")(nn.leaky_relu(change - h))
         mean, raw_std = jnp.split(Dense(2 * y_width, self.start.head_gain, name="head")(h), 2, -1)
