@@ -1,7 +1,10 @@
 """Parts as users might write them, sound and not."""
 
+import contextlib
 import os
 import signal
+import time
+from pathlib import Path
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -64,6 +67,30 @@ class DiesWhileSaving(ActiveBiasSampler):
 class _Fatal:
     def __array__(self, *_, **__):
         os.kill(os.getpid(), signal.SIGKILL)
+
+
+class Crashing(UniformSampler):
+    def sample(self, count):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+class Lingering(UniformSampler):
+    """Uniform. The first run to get half way creates the file LINGER with its process id, and
+    then waits until the file is gone."""
+
+    blocks = 0
+
+    def sample(self, count):
+        self.blocks += 1
+        if "LINGER" in os.environ and self.blocks == 5:
+            marker = Path(os.environ["LINGER"])
+            with contextlib.suppress(FileExistsError):
+                marker.with_suffix(".claimed").touch(exist_ok=False)
+                marker.with_suffix(".new").write_text(str(os.getpid()))
+                marker.with_suffix(".new").rename(marker)
+                while marker.exists():
+                    time.sleep(0.02)
+        return super().sample(count)
 
 
 class Faulty:

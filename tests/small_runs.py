@@ -29,7 +29,7 @@ COMMAND = [sys.executable, "-m", "npcurr"]
 
 
 def train(out, **options):
-    return npcurr.train(out=out, progress=False, **SMALL | options)
+    return npcurr.train(out=out, progress=False, **{"report": False} | SMALL | options)
 
 
 def flags(**options):

@@ -9,9 +9,20 @@ from typing import TYPE_CHECKING, Any
 from npcurr.errors import InputError, Interrupted, RunError
 
 if TYPE_CHECKING:
-    from npcurr.api import evaluate, load, resume, train
+    from npcurr.api import compare, evaluate, load, report, reproduce, resume, train
 
-__all__ = ["InputError", "Interrupted", "RunError", "evaluate", "load", "resume", "train"]
+__all__ = [
+    "InputError",
+    "Interrupted",
+    "RunError",
+    "compare",
+    "evaluate",
+    "load",
+    "report",
+    "reproduce",
+    "resume",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -15,3 +15,6 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, message: str, signal_number: int) -> None:
         super().__init__(message)
         self.signal_number = signal_number
+
+    def __reduce__(self) -> tuple[type, tuple[str, int]]:
+        return Interrupted, (str(self), self.signal_number)

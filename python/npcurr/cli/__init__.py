@@ -22,6 +22,15 @@ _COMMANDS = {
     "resume": "Continue a run from its last checkpoint.",
     "evaluate": "Score a run's model on a task set, a suite or a table.",
     "predict": "Predict new series from their first few points.",
+    "compare": (
+        "Say whether a curriculum helps, from runs paired by seed.\n\nThe same command finishes "
+        "what is missing, and more seeds or strategies add to the study."
+    ),
+    "report": "Write the HTML report of a run or a study.",
+    "reproduce": (
+        "Re-run a thesis, and test its claims.\n\nIt also takes the options of train, such as "
+        "--steps for a quick look."
+    ),
 }
 
 

@@ -7,7 +7,7 @@ import npcurr
 from npcurr.cli.options import given
 from npcurr.cli.output import print_scores
 from npcurr.config.settings import Reading
-from npcurr.runs.files import to_json
+from npcurr.files import to_json
 
 
 def evaluate(

@@ -1,48 +1,32 @@
-"""Results as tables."""
+"""Results on standard output."""
 
-import math
 from collections.abc import Mapping
 
+import rich.table
 from rich import box
 from rich.console import Console
-from rich.table import Table
 
 from npcurr.evaluation import verdict
+from npcurr.reports.tables import Table, scores_table
 from npcurr.runs.folder import Run
 
-_HEADINGS = {
-    "nll": "NLL",
-    "rmse": "RMSE",
-    "mse": "MSE",
-    "crps": "CRPS",
-    "coverage_90": "90% coverage",
-    "worst_10_nll": "worst 10% NLL",
-}
 
-
-def _number(value: float | None) -> str:
-    return "-" if value is None or math.isnan(value) else f"{value:#.4g}"
+def print_table(table: Table) -> None:
+    shown = rich.table.Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for place, heading in enumerate(table.header):
+        if place < table.text_columns:
+            shown.add_column(heading, max_width=50, overflow="fold")
+        else:
+            shown.add_column(heading, justify="right")
+    for row in table.rows:
+        shown.add_row(*row)
+    # Rich would cut digits to fit a narrow terminal.
+    Console(markup=False, emoji=False, width=250).print(shown)
 
 
 def print_scores(rows: Mapping[str, Mapping[str, float | None]]) -> None:
-    """A comparison with baselines, whose rows' names have three parts, ends with its verdict."""
-    is_comparison = all(name.count(verdict.SEPARATOR) >= 2 for name in rows)
-    shown = ["rmse", "nll", "crps", "coverage_90"] if is_comparison else list(_HEADINGS)
-    table = Table(
-        *(["y", "context", "method"] if is_comparison else [""]),
-        box=box.SIMPLE_HEAD,
-        pad_edge=False,
-    )
-    for metric in shown:
-        table.add_column(_HEADINGS[metric], justify="right")
-    for name, scores in rows.items():
-        labels = name.rsplit(verdict.SEPARATOR, 2) if is_comparison else [name]
-        if is_comparison and labels[2] != verdict.MODEL:
-            labels[:2] = "", ""
-        table.add_row(*labels, *(_number(scores[metric]) for metric in shown))
-    # Rich would cut digits to fit a narrow terminal.
-    Console(markup=False, emoji=False, width=200).print(table)
-    if is_comparison:
+    print_table(scores_table(rows))
+    if verdict.is_comparison(rows):
         print(*verdict.verdicts(rows), sep="\n")
 
 
@@ -58,4 +42,5 @@ def print_run(run: Run) -> None:
         f"{summary['steps']:,} steps{skipped} in {summary['seconds']['total']:.1f} s "
         f"on {summary['device']}"
     )
-    print(f"Saved in {run.path}; example fits are in {run.path / 'fits.png'}")
+    report = run.path / "report.html"
+    print(f"Saved in {run.path}" + (f"; the report is {report}" if report.exists() else ""))

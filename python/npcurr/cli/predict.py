@@ -8,7 +8,6 @@ import npcurr
 from npcurr.cli.options import given
 from npcurr.config.settings import Reading
 from npcurr.errors import InputError
-from npcurr.runs import files
 from npcurr.runs.folder import RunFolder
 
 
@@ -35,7 +34,7 @@ def predict(
         quantiles: The levels to report.
         plot: A .png, .svg or .pdf file for a picture of the first few series.
     """
-    from npcurr.tables.writer import SUFFIXES, write_table
+    from npcurr.tables.writer import SUFFIXES, save_table, write_table
 
     if out and out.suffix.lower() not in SUFFIXES:
         raise InputError(f"the output must be a .csv, .tsv or .parquet file, got {out}")
@@ -51,5 +50,4 @@ def predict(
     if out is None:
         write_table(frame, sys.stdout.buffer, ".csv")
     else:
-        with files.replacing(out) as file:
-            write_table(frame, file, out.suffix)
+        save_table(frame, out)

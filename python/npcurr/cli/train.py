@@ -13,6 +13,7 @@ def train(
     *,
     out: Path | None = None,
     config: Path | None = None,
+    report: bool = True,
     settings: Annotated[Settings | None, Parameter(name="*")] = None,
 ) -> None:
     """Train a model under a curriculum.
@@ -20,5 +21,6 @@ def train(
     Args:
         out: A new or empty folder for the run; by default a new one under runs/.
         config: A TOML file of these settings, such as another run's config.toml.
+        report: Write report.html at the end.
     """
-    print_run(npcurr.train(out=out, config=config, **given(settings)))
+    print_run(npcurr.train(out=out, config=config, report=report, **given(settings)))

@@ -15,6 +15,7 @@ from npcurr.config.recipes import PRESETS, TABLE, recipe
 from npcurr.config.settings import Settings
 from npcurr.errors import InputError
 
+_CURVE_POINTS = 10
 _LEAST_VISITS_FOR_A_VARIANCE = 3
 _MOST_VISITS_IN_A_BLOCK = 2**22
 _TABLE_SETTINGS = ("id", "x", "y", "group", "window", "log_y")
@@ -82,6 +83,12 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 def to_toml(settings: Settings) -> str:
     return tomli_w.dumps(settings.model_dump(exclude_none=True))
+
+
+def eval_steps(settings: Settings) -> int:
+    """Steps between two points of the learning curve."""
+    interval = settings.eval_every or settings.steps / _CURVE_POINTS
+    return math.ceil(interval / settings.block_steps) * settings.block_steps
 
 
 def round_steps(settings: Settings) -> int:

@@ -1,5 +1,6 @@
 """Every setting of a run, declared once for the flag, the file and the function."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -14,13 +15,13 @@ Points = Annotated[int, Field(ge=1, le=16_384)]
 Columns = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
 
-class _Strict(BaseModel):
+class Strict(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
     )
 
 
-class Reading(_Strict):
+class Reading(Strict):
     """How a text table is written."""
 
     separator: str | None = None
@@ -37,7 +38,7 @@ class Reading(_Strict):
     """Tables: lines above the header; by default the reader finds them."""
 
 
-class _Training(_Strict):
+class _Training(Strict):
     """The defaults here are the recipe of `np` on `families`; `recipes` has the others."""
 
     strategy: str = "uniform"
@@ -168,6 +169,10 @@ class _Training(_Strict):
 
 class Settings(Reading, _Training):
     """All of them. Pydantic lists the last base's fields first, and the help follows it."""
+
+    def subject(self) -> str:
+        """The name of the task set, or of the table's file."""
+        return Path(self.data).name if self.data else self.tasks
 
     def outputs(self) -> list[str]:
         """The names of a table's outputs, as they are modelled and scored."""

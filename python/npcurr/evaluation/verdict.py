@@ -7,6 +7,11 @@ SEPARATOR = " | "
 _TIE = 0.01
 
 
+def is_comparison(rows: Mapping[str, object]) -> bool:
+    """Its rows are named by output, context and method."""
+    return all(name.count(SEPARATOR) >= 2 for name in rows)
+
+
 def verdicts(rows: Mapping[str, Mapping[str, float | None]]) -> list[str]:
     """For each output, the model against the best baseline over mixed contexts."""
     outputs: dict[str, dict[str, Mapping]] = {}

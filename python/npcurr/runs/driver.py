@@ -1,6 +1,5 @@
 """Takes a run to its end: trains, evaluates and saves."""
 
-import math
 import platform
 import shlex
 import time
@@ -11,14 +10,16 @@ from typing import Any
 import psutil
 from threadpoolctl import threadpool_limits
 
+from npcurr import files
 from npcurr.config import names
+from npcurr.config.resolve import eval_steps
 from npcurr.config.settings import Settings
 from npcurr.curricula.sources import Source, SyntheticSource, pool_size
 from npcurr.curricula.table_source import TableSource
 from npcurr.errors import Interrupted
-from npcurr.evaluation import baselines
+from npcurr.evaluation import baselines, metrics
 from npcurr.models.population_gp import PopulationGP
-from npcurr.runs import files, loading, signals
+from npcurr.runs import loading, signals
 from npcurr.runs.clock import Clock
 from npcurr.runs.folder import Run, RunFolder
 from npcurr.runs.progress import ProgressDisplay
@@ -26,7 +27,6 @@ from npcurr.tables.dataset import Dataset
 from npcurr.training import devices
 from npcurr.training.loop import Trainer
 
-_CURVE_POINTS = 10
 _MOST_TIME_SAVING = 0.005
 
 
@@ -41,7 +41,7 @@ def start(
     with clock.timing("compile"):
         trainer.compile()
     folder = RunFolder.with_new_name(settings) if out is None else RunFolder(out)
-    with folder.locked():
+    with files.locked(folder.path):
         folder.check_unused()
         folder.write_settings(settings)
         return Driver(folder, trainer, clock, []).finish(progress)
@@ -49,7 +49,7 @@ def start(
 
 def resume(folder: RunFolder, data: Any, device_count: int | None, progress: bool) -> Run:
     clock = Clock()
-    with folder.locked():
+    with files.locked(folder.path):
         saved = folder.read_checkpoint()
         settings = folder.read_settings(saved)
         table = saved and saved["model"]["table"]
@@ -97,8 +97,7 @@ class Driver:
     ) -> None:
         self._folder, self._trainer, self._clock, self._rows = folder, trainer, clock, rows
         self._settings = settings = trainer.settings
-        interval = settings.eval_every or settings.steps / _CURVE_POINTS
-        self._eval_every = math.ceil(interval / settings.block_steps) * settings.block_steps
+        self._eval_every = eval_steps(settings)
         self._curve_tasks = next(trainer.source.test_batches()).take(slice(settings.eval_tasks))
         self._next_save = time.monotonic() + settings.checkpoint_every
 
@@ -192,7 +191,9 @@ class Driver:
         trainer, model, settings = self._trainer, self._trainer.best_predictor(), self._settings
         results: dict[str, Any] = {}
         with self._clock.timing("evaluate"):
-            results["test"] = model.score(trainer.source.test_batches())
+            results["test"], results["calibration"] = metrics.assess(
+                (tasks, model.predict_tasks(tasks)) for tasks in trainer.source.test_batches()
+            )
             if isinstance(trainer.source, TableSource) and trainer.selection:
                 results["best_step"] = trainer.selection.best["step"]
                 results["comparison"] = baselines.compare(

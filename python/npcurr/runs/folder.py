@@ -4,21 +4,18 @@ import contextlib
 import itertools
 import json
 import logging
-import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import filelock
-
+from npcurr import files
 from npcurr.config.resolve import read_toml, to_toml, validate
 from npcurr.config.settings import Settings
-from npcurr.errors import InputError, RunError
-from npcurr.runs import checkpoint, files
+from npcurr.errors import InputError
+from npcurr.runs import checkpoint
 
 _log = logging.getLogger("npcurr")
-_LOCK = ".lock"
 
 
 @dataclass(frozen=True)
@@ -56,7 +53,7 @@ class RunFolder:
 
     @classmethod
     def with_new_name(cls, settings: Settings) -> "RunFolder":
-        stem = re.sub(r"[^\w+-]", "_", f"{settings.model}-{settings.tasks}-{settings.strategy}")
+        stem = files.safe_name(f"{settings.model}-{settings.tasks}-{settings.strategy}")
         with files.write_errors(Path("runs")):
             Path("runs").mkdir(exist_ok=True)
         for number in itertools.count(1):
@@ -66,38 +63,26 @@ class RunFolder:
                 break
         return cls(path)
 
+    def has_settings(self) -> bool:
+        return self._config.is_file()
+
+    def has_summary(self) -> bool:
+        return (self.path / "summary.json").exists()
+
     def check_unused(self) -> None:
-        if self._config.exists():
+        if self.has_settings():
             raise InputError(
                 f"{self.path} already holds a run; choose another folder, or continue it with "
                 f"`npcurr resume`"
             )
-        if self.path.is_file() or any(
-            entry.name != _LOCK and entry.suffix != files.PARTIAL for entry in self.path.glob("*")
-        ):
-            raise InputError(f"{self.path} exists and is not an empty folder; choose another")
-
-    @contextlib.contextmanager
-    def locked(self) -> Iterator[None]:
-        """The operating system holds the lock, so it ends with the process, however that ends."""
-        lock = filelock.FileLock(self.path / _LOCK, blocking=False)
-        with files.write_errors(self.path):
-            self.path.mkdir(parents=True, exist_ok=True)
-            try:
-                lock.acquire()
-            except filelock.Timeout:
-                raise RunError(f"another process is writing {self.path}") from None
-        try:
-            yield
-        finally:
-            lock.release()
+        files.check_empty(self.path)
 
     def write_settings(self, settings: Settings) -> None:
         files.write_text(self._config, to_toml(settings))
 
     def read_settings(self, saved: Mapping[str, Any] | None) -> Settings:
         """The run's settings, provided that its file still says what its checkpoint does."""
-        if not self._config.is_file():
+        if not self.has_settings():
             raise InputError(f"{self.path} is not a run: it has no {self._config.name}")
         settings = validate(read_toml(self._config), f"{self._config}: ")
         for name, value in validate(saved["settings"]) if saved else ():
@@ -150,7 +135,7 @@ class RunFolder:
 
     def is_finished(self) -> bool:
         """The summary is written last. A damaged last checkpoint leaves the run to finish again."""
-        if not (self.path / "summary.json").exists():
+        if not self.has_summary():
             self.read_settings(None)
             return False
         try:
@@ -171,4 +156,4 @@ class RunFolder:
             file.write(files.to_json(row) + "\n")
 
     def write_summary(self, summary: Mapping[str, Any]) -> None:
-        files.write_text(self.path / "summary.json", files.to_json(summary, indent=2) + "\n")
+        files.write_json(self.path / "summary.json", summary)

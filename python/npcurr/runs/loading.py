@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from npcurr import files
 from npcurr.config.recipes import FRAME
 from npcurr.config.resolve import validate
 from npcurr.config.settings import Reading, Settings
@@ -20,7 +21,6 @@ from npcurr.evaluation.predictor import Predictor
 from npcurr.models import Model, build_model
 from npcurr.models.population_gp import Curve, PopulationGP
 from npcurr.models.residual import Residual
-from npcurr.runs import files
 from npcurr.tables.dataset import Dataset, read_dataset
 from npcurr.tables.reader import RawTable
 from npcurr.tables.schema import Schema
@@ -35,7 +35,8 @@ def same_dataset(settings: Settings, data: Any, table: Mapping[str, Any] | None)
     """The run's own table, read again from `data` or from where it was."""
     if data is None and settings.data == FRAME:
         raise InputError("this run's table was a DataFrame; give it again, as `data`")
-    dataset = read_dataset(settings.data if data is None else data, settings)
+    source = settings.data if data is None else data
+    dataset = source if isinstance(source, Dataset) else read_dataset(source, settings)
     if table and dataset.fingerprint != table["fingerprint"]:
         raise InputError("the table has changed since the run began; give the original with --data")
     return dataset

@@ -9,6 +9,7 @@ from typing import IO
 import duckdb
 import pandas as pd
 
+from npcurr import files
 from npcurr.tables.reader import PARQUET
 
 SUFFIXES = ("", ".csv", ".txt", ".tsv", *PARQUET)
@@ -48,3 +49,8 @@ def write_table(frame: pd.DataFrame, file: IO[bytes], suffix: str) -> None:
             sql.from_df(frame).write_csv(str(path), sep="\t" if suffix.lower() == ".tsv" else ",")
         with path.open("rb") as written:
             shutil.copyfileobj(written, file)
+
+
+def save_table(frame: pd.DataFrame, path: Path) -> None:
+    with files.replacing(path) as file:
+        write_table(frame, file, path.suffix)

@@ -48,3 +48,5 @@ FAR = {
 }
 
 SUITES = {"in-distribution": IN_DISTRIBUTION, "near": NEAR, "far": FAR}
+SUITED_TASK_SETS = ("families", "noisy")
+"""Those whose models the suites were made for."""

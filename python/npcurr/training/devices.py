@@ -9,15 +9,11 @@ import jax
 import psutil
 
 from npcurr.errors import InputError
+from npcurr.machine import usable_cores
 
 _TASKS_FOR_A_CORE = 8
 _MOST_CPU_DEVICES = 16
 _A_YEAR = 365 * 24 * 3600
-
-
-def usable_cores() -> int:
-    affinity = getattr(psutil.Process(), "cpu_affinity", None)
-    return len(affinity()) if affinity else os.cpu_count() or 1
 
 
 def available(wanted: int | None = None) -> list[Any]:
@@ -28,7 +24,7 @@ def available(wanted: int | None = None) -> list[Any]:
     """
     if jax.config.jax_num_cpu_devices < 0 and "device_count" not in os.environ.get("XLA_FLAGS", ""):  # type: ignore[attr-defined]
         with contextlib.suppress(RuntimeError):
-            count = max(min(usable_cores(), _MOST_CPU_DEVICES), wanted or 1)
+            count = max(min(len(usable_cores()), _MOST_CPU_DEVICES), wanted or 1)
             jax.config.update("jax_num_cpu_devices", count)
     return jax.local_devices()
 
@@ -38,7 +34,7 @@ def choose_count(wanted: int | None, batch_size: int) -> int:
     if wanted is None:
         if devices[0].platform != "cpu":
             return 1
-        return max(1, min(len(devices), usable_cores(), batch_size // _TASKS_FOR_A_CORE))
+        return max(1, min(len(devices), len(usable_cores()), batch_size // _TASKS_FOR_A_CORE))
     if wanted > len(devices):
         raise InputError(f"devices is {wanted}, but JAX has {describe(devices)} in this process")
     return wanted

@@ -1,11 +1,14 @@
-"""Writing a file so that a crash leaves either its old content or its new."""
+"""Writing files, one process at a time, so that a crash leaves the old content or the new."""
 
 import contextlib
 import json
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
+
+import filelock
 
 from npcurr.errors import InputError, RunError
 
@@ -13,6 +16,35 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PARTIAL = ".partial"
+_LOCK = ".lock"
+
+
+def safe_name(text: str) -> str:
+    """A name that every file system takes."""
+    return re.sub(r"[^\w+-]", "_", text)
+
+
+def check_empty(folder: Path) -> None:
+    if folder.is_file() or any(
+        entry.name != _LOCK and entry.suffix != PARTIAL for entry in folder.glob("*")
+    ):
+        raise InputError(f"{folder} exists and is not an empty folder; choose another")
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """The operating system holds the lock, so it ends with the process, however that ends."""
+    lock = filelock.FileLock(folder / _LOCK, blocking=False)
+    with write_errors(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise RunError(f"another process is writing {folder}") from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 @contextlib.contextmanager
@@ -59,6 +91,10 @@ def write_figure(path: Path, figure: "Figure") -> None:
         raise InputError(f"a picture must be a .png, .svg or .pdf file, got {path}")
     with replacing(path) as file:
         figure.savefig(file, format=path.suffix[1:])
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, to_json(value, indent=2) + "\n")
 
 
 def to_json(value: Any, indent: int | None = None) -> str:

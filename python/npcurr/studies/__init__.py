@@ -1,0 +1,1 @@
+"""Many runs, paired by seed: their plan, workers and statistics, and the theses' studies."""

@@ -1,0 +1,151 @@
+"""Where a study's jobs run: in processes on this machine, or on a Dask cluster."""
+
+import contextlib
+import multiprocessing
+import os
+import queue
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from importlib.metadata import entry_points
+from typing import Any, NamedTuple
+
+import loky
+import numpy as np
+import psutil
+
+from npcurr import machine
+from npcurr.errors import InputError, RunError
+from npcurr.studies.options import Workers
+
+_BYTES_FOR_A_WORKER = 1.2e9
+_SECONDS_TO_CONNECT = 10
+
+
+class Seat(NamedTuple):
+    """A worker's share of the machine."""
+
+    cores: list[int]
+    environment: dict[str, str]
+
+
+def visible_gpus() -> list[str]:
+    """Asked in another process, since JAX would take their memory from the workers."""
+    if not entry_points(group="jax_plugins"):
+        return []
+    with loky.ProcessPoolExecutor(1, env={"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}) as process:
+        count = process.submit(_count_gpus).result()
+    chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return (chosen.split(",") if chosen else [str(index) for index in range(count)])[:count]
+
+
+def _count_gpus() -> int:
+    import jax
+
+    return sum(device.platform == "gpu" for device in jax.local_devices())
+
+
+def seats(wanted: int | None, jobs: int, cores: list[int], gpus: list[str]) -> list[Seat]:
+    """Each worker gets its own cores and sees one GPU, whose memory it takes as it needs it."""
+    room = max(1, int(psutil.virtual_memory().available / _BYTES_FOR_A_WORKER))
+    count = min(jobs, wanted or min(len(gpus or cores), room))
+    shares = np.array_split(cores, min(count, len(cores)))
+    common = {"OPENBLAS_NUM_THREADS": "1", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    return [
+        Seat(
+            shares[place % len(shares)].tolist(),
+            common | ({"CUDA_VISIBLE_DEVICES": gpus[place % len(gpus)]} if gpus else {}),
+        )
+        for place in range(count)
+    ]
+
+
+def _settle(cores: list[int], lifeline: Any) -> None:
+    machine.pin_to(cores)
+    # Ctrl-C reaches every process on the terminal; it is the study that acts on it.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_stop_when_cut, args=[lifeline], daemon=True).start()
+
+
+def _stop_when_cut(lifeline: Any) -> None:
+    """The study has stopped or died. A run in training saves first; the next signal ends us."""
+    with contextlib.suppress(EOFError, OSError):
+        lifeline.recv()
+    while True:
+        signal.raise_signal(signal.SIGTERM)
+        time.sleep(0.2)
+
+
+class LocalExecutor(Executor):
+    """One lasting process for each seat, so a program compiles once a seat and a crash costs one
+    job. loky spawns them, and unlike `multiprocessing` does not run the caller's script again."""
+
+    def __init__(self, seats: list[Seat]) -> None:
+        self._threads = ThreadPoolExecutor(len(seats))
+        self._lifeline, self._our_end = multiprocessing.Pipe(duplex=False)
+        self._idle: queue.SimpleQueue[tuple[Seat, Executor]] = queue.SimpleQueue()
+        for seat in seats:
+            self._idle.put((seat, self._process(seat)))
+
+    def _process(self, seat: Seat) -> Executor:
+        return loky.ProcessPoolExecutor(
+            1, initializer=_settle, initargs=(seat.cores, self._lifeline), env=seat.environment
+        )
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future:
+        def in_an_idle_process() -> Any:
+            seat, process = self._idle.get()
+            try:
+                return process.submit(function, *arguments, **keywords).result()
+            except loky.BrokenProcessPool as error:
+                process = self._process(seat)
+                raise RunError("its process died, perhaps for lack of memory") from error
+            finally:
+                self._idle.put((seat, process))
+
+        return self._threads.submit(in_an_idle_process)
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """Always cancels what has not begun, and waits for the rest to save and stop."""
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._our_end.close()
+        self._threads.shutdown()
+        while not self._idle.empty():
+            self._idle.get()[1].shutdown()
+        self._lifeline.close()
+
+
+@contextlib.contextmanager
+def _cluster(address: str) -> Iterator[tuple[Executor, str]]:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError('a scheduler needs Dask: pip install ".[cluster]"') from error
+    try:
+        client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {address}: {error}") from error
+    # Closing the client cancels the jobs that have not begun.
+    with client:
+        count = len(client.nthreads())
+        where = f"{count} Dask workers" if count else "Dask, once a worker joins"
+        yield client.get_executor(pure=False), where
+
+
+@contextlib.contextmanager
+def open_executor(workers: Workers, jobs: int) -> Iterator[tuple[Executor, str]]:
+    """The executor, and where it runs in words."""
+    if workers.scheduler:
+        with _cluster(workers.scheduler) as opened:
+            yield opened
+    else:
+        gpus = visible_gpus()
+        taken = seats(workers.workers, jobs, machine.usable_cores(), gpus)
+        with LocalExecutor(taken) as executor:
+            yield (
+                executor,
+                f"{len(taken)} {'GPU' if gpus else 'CPU'} worker{'s' * (len(taken) > 1)}",
+            )

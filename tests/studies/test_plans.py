@@ -1,0 +1,75 @@
+import pytest
+
+import npcurr
+from npcurr.config.resolve import round_steps
+from npcurr.studies.executors import seats
+from npcurr.studies.options import Design
+from npcurr.studies.plan import Arm, make_plan
+
+PAIR = ["uniform", "replay"]
+
+
+@pytest.mark.parametrize(
+    ("strategies", "options", "message"),
+    [
+        (["uniform"], {}, "at least two"),
+        ("uniform replay", {}, "at least two"),
+        (["uniform", "replai"], {}, "unknown strategy"),
+        (["replay+screenernet", "screenernet + replay"], {}, "twice"),
+        (PAIR, {"seeds": 1}, "seeds should be"),
+        (PAIR, {"seed": 2**63 - 1}, "seed should be"),
+        (PAIR, {"metric": "coverage_90"}, "metric should be"),
+        (PAIR, {"budgets": [0]}, "budgets should be"),
+        (PAIR, {"strategy": "replay"}, "--strategies"),
+        (PAIR, {"devices": 2}, "one device"),
+        (PAIR, {"step": 2}, "did you mean steps"),
+        (PAIR, {"stream": True}, "needs a pool"),
+        (PAIR, {"workers": 1, "scheduler": "x"}, "either"),
+        (PAIR, {"tasks": "plugins:PLANES", "suite_tasks": 5}, "one x and one y"),
+        (["fresh", "genetic"], {"charge_passes": True, "steps": 5}, "more steps"),
+    ],
+)
+def test_a_bad_study_is_refused_and_leaves_nothing(tmp_path, strategies, options, message):
+    with pytest.raises(npcurr.InputError, match=message):
+        npcurr.compare(strategies, out=tmp_path / "study", **options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_folder_in_use_is_refused(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    for start in (
+        lambda: npcurr.compare(PAIR, out=tmp_path),
+        lambda: npcurr.reproduce("yoner2024", out=tmp_path),
+    ):
+        with pytest.raises(npcurr.InputError, match="not an empty folder"):
+            start()
+    assert [entry.name for entry in tmp_path.iterdir()] == ["notes.txt"]
+
+
+@pytest.mark.parametrize(("rival", "stream"), [("screenernet", True), ("active_bias", False)])
+def test_strategies_differ_in_nothing_else(rival, stream):
+    plan = make_plan(["uniform", rival], Design(), {"tasks": "gp-rbf", "seed": 5})
+    first, second = (plan.settings_of(arm, 7) for arm in plan.arms)
+    assert first.model_copy(update={"strategy": rival}) == second
+    assert first.stream is stream
+    assert plan.seeds == list(range(5, 15))
+
+
+@pytest.mark.parametrize("steps", [10, 137, 138, 145, 146, 2000])
+def test_genetic_passes_are_charged_to_its_budget(steps):
+    plan = make_plan(["fresh", "genetic"], Design(charge_passes=True), {"steps": steps})
+
+    def cost(steps):
+        return 32 * steps + -(-steps // round_steps(plan.settings)) * 825 / 3
+
+    charged = plan.settings_of(Arm("genetic"), 0).steps
+    assert cost(charged) <= 32 * steps < cost(charged + 1)
+    assert plan.settings_of(Arm("fresh"), 0).steps == steps
+
+
+def test_workers_share_no_core_and_no_gpu():
+    on_gpus = seats(None, 40, list(range(5)), ["2", "GPU-7"])
+    assert [seat.environment["CUDA_VISIBLE_DEVICES"] for seat in on_gpus] == ["2", "GPU-7"]
+    assert [seat.cores for seat in on_gpus] == [[0, 1, 2], [3, 4]]
+    assert [seat.cores for seat in seats(None, 40, [3, 6], [])] == [[3], [6]]
+    assert [seat.cores for seat in seats(None, 1, [3, 6], [])] == [[3, 6]]
