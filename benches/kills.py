@@ -33,7 +33,11 @@ SMALL = {
     "round_share": 0.25,
     "generations": 2,
 }
-PARTS = (["uniform", "active_bias", "replay"], ["", "screenernet"], ["", "fresh", "genetic"])
+PARTS = (
+    ["uniform", "active_bias", "replay", "regret"],
+    ["", "screenernet"],
+    ["", "fresh", "genetic"],
+)
 rng = np.random.default_rng(0)
 
 

@@ -4,7 +4,15 @@ from typing import Any, Self, final, type_check_only
 import numpy as np
 from numpy.typing import NDArray
 
-__all__ = ["ActiveBias", "GeneticAlgorithm", "Replay", "RunningVariance", "Uniform", "Weighted"]
+__all__ = [
+    "ActiveBias",
+    "GeneticAlgorithm",
+    "Regret",
+    "Replay",
+    "RunningVariance",
+    "Uniform",
+    "Weighted",
+]
 
 @type_check_only
 class _Persistent:
@@ -46,6 +54,22 @@ class ActiveBias(_Sampler):
     ) -> Self: ...
     def scores(self, indices: NDArray[np.int64]) -> NDArray[np.float64]: ...
     def losses(self) -> RunningVariance: ...
+
+@final
+class Regret(_Sampler):
+    def __new__(
+        cls,
+        floors: NDArray[np.float64],
+        ceilings: NDArray[np.float64],
+        cap: float,
+        focus: float,
+        max_ratio: float,
+        seed: int,
+    ) -> Self: ...
+    def replace(
+        self, indices: NDArray[np.int64], floors: NDArray[np.float64], ceilings: NDArray[np.float64]
+    ) -> None: ...
+    def standings(self) -> list[NDArray[np.float64]]: ...
 
 @final
 class Replay(_Sampler):

@@ -25,7 +25,7 @@ INTERRUPTING = "plugins:Interrupting"
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.name != ".lock"}
+    return {path: path.read_bytes() for path in Path(folder).rglob("?*.*") if path.name != ".lock"}
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +46,7 @@ def stopped(stopped_run, tmp_path):
     [
         "uniform",
         "replay+fresh",
+        "regret+fresh",
         "genetic+active_bias+screenernet",
         "hardest_first:HardestFirst+plugins:OneSlope",
     ],

@@ -14,13 +14,20 @@ import numpy as np
 import pytest
 
 from frequencies import follows
-from npcurr.samplers import ActiveBiasSampler, ReplaySampler, UniformSampler, WeightedSampler
+from npcurr.samplers import (
+    ActiveBiasSampler,
+    RegretSampler,
+    ReplaySampler,
+    UniformSampler,
+    WeightedSampler,
+)
 
 MAKERS = {
     "uniform": lambda size, seed: UniformSampler(size, seed=seed),
     "weighted": lambda size, seed: WeightedSampler(np.ones(size), seed=seed),
     "active_bias": lambda size, seed: ActiveBiasSampler(size, seed=seed),
     "replay": lambda size, seed: ReplaySampler(size, seed=seed),
+    "regret": lambda size, seed: RegretSampler(np.zeros(size), np.arange(size) % 3, seed=seed),
 }
 
 
@@ -57,7 +64,7 @@ def test_a_slightly_biased_sampler_fails_that_test(size, bias):
     assert not follows(biased.sample(150 * 12_800), weights)
 
 
-@pytest.mark.parametrize("name", ["weighted", "active_bias", "replay"])
+@pytest.mark.parametrize("name", ["weighted", "active_bias", "replay", "regret"])
 def test_draws_without_replacement_are_successive_draws(name):
     sampler = trained(name, 4)
     p = sampler.probabilities()
@@ -87,6 +94,7 @@ def test_seeds_pin_the_stream(name):
         "weighted": [37, 16, 48, 3, 5, 8],
         "active_bias": [36, 15, 5, 49, 8, 3],
         "replay": [39, 19, 48, 5, 5, 7],
+        "regret": [37, 17, 37, 47, 5, 4],
     }
     assert trained(name, seed=7).sample(6).tolist() == pinned[name]
     assert trained(name, seed=8).sample(6).tolist() != pinned[name]

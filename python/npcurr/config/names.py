@@ -14,6 +14,7 @@ _PART_KINDS = {
     "uniform": "sampler",
     "active_bias": "sampler",
     "replay": "sampler",
+    "regret": "sampler",
     "screenernet": "weighter",
     "fresh": "pool",
     "genetic": "pool",

@@ -42,10 +42,11 @@ class _Training(Strict):
     """The defaults here are the recipe of `np` on `families`; `recipes` has the others."""
 
     strategy: str = "uniform"
-    """The curriculum: uniform, active_bias, replay, screenernet, fresh, genetic or your own
+    """The curriculum: uniform, regret, active_bias, replay, screenernet, fresh, genetic or your own
     module:Class. Join a sampler, a weighter and a pool with +."""
     tasks: str = "families"
-    """The task set: families, noisy, fourier, gp-rbf, gp-matern, gp-periodic or module:NAME."""
+    """The task set: families, noisy, fourier, junk, redundant, dirty, gp-rbf, gp-matern,
+    gp-periodic or module:NAME."""
     model: str = "np"
     """np, cnp, anp, tnp or your own module:Class."""
     preset: Literal["default", "mihai2024", "yoner2024"] = "default"
@@ -126,6 +127,10 @@ class _Training(Strict):
     """Replay: β in rank^(-1/β)."""
     staleness: Share = 0.1
     """Replay: the share of draws that go by time since the last visit."""
+    focus: Share = 0.5
+    """Regret: the most of the draws that follow the regrets."""
+    regret_cap: Positive = Field(3.0, le=1e6)
+    """Regret: in nats, the most that a task's regret counts for."""
     screener: Literal["pooled", "published"] = "pooled"
     """ScreenerNet: a network that pools over points, or the thesis's, which reads them in order."""
     screener_burn_in: Share = 0.1

@@ -8,6 +8,7 @@ from npcurr.config.resolve import round_slots, round_steps
 from npcurr.config.settings import Settings
 from npcurr.curricula.pools import FreshPool, GeneticPool
 from npcurr.curricula.protocols import Pool, Sampler, Weighter
+from npcurr.curricula.regret import EstimatedRegret
 from npcurr.curricula.screener import PooledNetwork, PublishedNetwork, ScreenerNet
 from npcurr.curricula.sources import Source, SyntheticSource
 from npcurr.errors import InputError
@@ -42,6 +43,8 @@ def _sampler(name: str, settings: Settings, source: Source) -> Sampler:
                 max_ratio=None if settings.max_ratio >= size else settings.max_ratio,
                 seed=seed,
             )
+        case "regret":
+            return EstimatedRegret(source, settings, seed)
         case "replay":
             return ReplaySampler(
                 size, temperature=settings.temperature, staleness=settings.staleness, seed=seed

@@ -8,7 +8,7 @@ The training loop carries and saves each part's state without looking inside.
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import jax
 import numpy as np
@@ -35,6 +35,14 @@ class Sampler(Saved, Protocol):
 
     def reset(self, slots: np.ndarray, /) -> None:
         """These slots now hold new tasks."""
+
+
+@runtime_checkable
+class Judge(Protocol):
+    """A sampler may also say what it made of each task. The run saves that as tasks.csv."""
+
+    def judge(self) -> Mapping[str, np.ndarray]:
+        """Columns with a value for each slot. One is `verdict`, in words."""
 
 
 class Renewal(NamedTuple):

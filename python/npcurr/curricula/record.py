@@ -21,6 +21,10 @@ class Record:
         self._kind_weights += np.bincount(kinds, weights, minlength=len(self._labels))
         self._squared_weights += float(np.square(weights, dtype=np.float64).sum())
 
+    @property
+    def slot_draws(self) -> np.ndarray:
+        return self._slot_draws
+
     def add_round(self, step: int, notes: Mapping[str, Any]) -> None:
         self._rounds.append({"step": step, **notes})
 

@@ -15,6 +15,13 @@ from npcurr.errors import InputError
 from npcurr.tasks import Tasks, TaskSet
 from npcurr.tasks.scaling import Axis, Ranges, Scaling
 
+_POINTS_AT_ONCE = 2**14
+
+
+def in_chunks(places: np.ndarray, points: int) -> list[np.ndarray]:
+    """Small enough to stay in cache."""
+    return np.array_split(places, min(len(places), -(-len(places) * points // _POINTS_AT_ONCE)))
+
 
 class Source(Saved, Protocol):
     size: int
@@ -27,6 +34,8 @@ class Source(Saved, Protocol):
     """The kinds of task, by which a curriculum's doings are recorded."""
     kinds: np.ndarray
     """Each slot's index into `labels`."""
+    y_spread: np.ndarray
+    """Of each output over the first pool, in the model's units."""
 
     @property
     def visit(self) -> Callable[[Any, jax.Array, jax.Array], Tasks]:
@@ -34,6 +43,15 @@ class Source(Saved, Protocol):
 
     def arrays(self) -> Any:
         """The pool in the model's units, as arrays that nothing will write to."""
+
+    def observed(self, slots: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Places in `slots`, a few at a time, with their x and y in the model's units.
+
+        Each is [places, points, width], and a NaN y is absent.
+        """
+
+    def ids(self) -> dict[str, Any]:
+        """Columns by which the user knows each slot's task."""
 
     def test_batches(self) -> Iterator[Tasks]:
         """In the caller's units."""
@@ -83,6 +101,7 @@ class SyntheticSource:
         self.validation: Tasks | None = None
         self.kinds = task_set.component_of(genomes)
         self._x, self._y = self.scaling.x.to_model(x), self.scaling.y.to_model(y)
+        self.y_spread = np.ones(y.shape[-1]) if settings.scale else Axis.fit(y).scale
 
     def arrays(self) -> tuple[np.ndarray, np.ndarray]:
         # JAX on the CPU may keep NumPy's memory, which `renew` writes to.
@@ -99,6 +118,13 @@ class SyntheticSource:
         self._x[renewal.slots] = self.scaling.x.to_model(x)
         self._y[renewal.slots] = self.scaling.y.to_model(y)
         self.kinds[renewal.slots] = self.task_set.component_of(genomes)
+
+    def observed(self, slots: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        for places in in_chunks(np.arange(len(slots)), self.task_set.points):
+            yield places, self._x[slots[places]], self._y[slots[places]]
+
+    def ids(self) -> dict[str, Any]:
+        return {"slot": np.arange(self.size), "kind": np.array(self.labels)[self.kinds]}
 
     def test_batches(self) -> Iterator[Tasks]:
         return (tasks for _, tasks in self.task_set.test_batches())

@@ -9,12 +9,14 @@ import numpy as np
 
 from npcurr import seeds
 from npcurr.config.settings import Settings
+from npcurr.curricula.sources import in_chunks
 from npcurr.models.population_gp import PopulationGP
 from npcurr.tables.dataset import Dataset
 from npcurr.tables.series import Series
 from npcurr.tasks import Tasks
 from npcurr.tasks.scaling import Axis, Ranges, Scaling
 
+_POINTS_OBSERVED = 128
 _SERIES_FOR_THE_GP = 1024
 _POINTS_FOR_THE_GP = 12
 """With more, the few longest series and their closest neighbours would decide the kernel."""
@@ -47,7 +49,7 @@ class TableSource:
         unit = " (seconds)" if dataset.schema.dates[0] else ""
         self.axis_names = (settings.x[0] + unit, settings.outputs()[0])
         self.scaling = Scaling(Axis.fit(train.x), Axis.fit(train.y))
-        self.ranges = Ranges.of(train.x, train.y)
+        self.ranges, self.y_spread = Ranges.of(train.x, train.y), np.ones(train.y.shape[1])
         self._series = Series(
             self.scaling.x.to_model(train.x),
             self.scaling.y.to_model(train.y),
@@ -78,6 +80,20 @@ class TableSource:
 
     def arrays(self) -> Series:
         return self._series
+
+    def observed(self, slots: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Series of about one length go together. A long one gives evenly spaced points."""
+        lengths = self._series.lengths[slots]
+        sizes = np.minimum(2 ** np.ceil(np.log2(lengths)).astype(int), _POINTS_OBSERVED)
+        for size in np.unique(sizes):
+            for places in in_chunks(np.flatnonzero(sizes == size), size):
+                stride = np.maximum(lengths[places] / size, 1)
+                yield places, *self._series.padded(slots[places], size, stride=stride)
+
+    def ids(self) -> dict[str, Any]:
+        schema = self.dataset.schema
+        names = [*schema.id, *(["window number"] if schema.window else [])]
+        return dict(zip(names, zip(*self.dataset.train_keys, strict=True), strict=True))
 
     def test_batches(self) -> Iterator[Tasks]:
         cases = self.dataset.test.cases(self.points)

@@ -14,6 +14,7 @@ from npcurr import files
 from npcurr.config import names
 from npcurr.config.resolve import eval_steps
 from npcurr.config.settings import Settings
+from npcurr.curricula.protocols import Judge
 from npcurr.curricula.sources import Source, SyntheticSource, pool_size
 from npcurr.curricula.table_source import TableSource
 from npcurr.errors import Interrupted
@@ -187,6 +188,7 @@ class Driver:
 
     def _conclude(self) -> None:
         from npcurr.reports.fits import draw_fits
+        from npcurr.reports.judgements import write_judgements
 
         trainer, model, settings = self._trainer, self._trainer.best_predictor(), self._settings
         results: dict[str, Any] = {}
@@ -203,6 +205,9 @@ class Driver:
             self._folder.path / "fits.png",
             draw_fits(model, self._curve_tasks, *trainer.source.axis_names),
         )
+        if isinstance(sampler := trainer.curriculum.sampler, Judge):
+            judged = {**sampler.judge(), "draws": trainer.record.slot_draws}
+            results["judged"] = write_judgements(self._folder.path, trainer.source.ids(), judged)
         packages = {name: version(name) for name in ("npcurr", "jax", "flax", "optax", "numpy")}
         self._folder.write_summary(
             self._counts()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from npcurr.errors import InputError
 from npcurr.evaluation import verdict
-from npcurr.reports import sections
+from npcurr.reports import judgements, sections
 from npcurr.reports.page import Section, write_page
 from npcurr.reports.results import Result, write_tidy_tables
 from npcurr.reports.tables import number, scores_table
@@ -35,6 +35,7 @@ def write_run_report(folder: RunFolder) -> Path:
             sections.fits(groups),
             sections.calibration(groups),
             sections.favoured(groups),
+            judgements.section(run.path, groups),
             sections.provenance(settings.model_dump(exclude_none=True), groups),
         ],
     )

@@ -8,6 +8,7 @@
 from npcurr.samplers.batches import BatchSampler
 from npcurr.samplers.rules import (
     ActiveBiasSampler,
+    RegretSampler,
     ReplaySampler,
     Sampler,
     UniformSampler,
@@ -18,6 +19,7 @@ from npcurr.samplers.statistics import RunningVariance
 __all__ = [
     "ActiveBiasSampler",
     "BatchSampler",
+    "RegretSampler",
     "ReplaySampler",
     "RunningVariance",
     "Sampler",

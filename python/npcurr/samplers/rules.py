@@ -129,3 +129,57 @@ class ReplaySampler(Sampler):
         self._core = _core.Replay(
             size, temperature, staleness, as_count("rerank_every", interval), as_seed(seed)
         )
+
+
+class RegretSampler(Sampler):
+    """Favours tasks whose last loss lies far above their floor: P ∝ min(loss − floor, cap)².
+
+    The other draws are uniform. With `ceilings`, most of those go to the tasks whose floor lies
+    well below their ceiling, which leaves out noise and constants before they are ever drawn.
+
+    >>> sampler = RegretSampler([0.0, 0.0, 2.0], seed=0)
+    >>> sampler.update([0, 1, 2], [2.0, 0.0, 2.0])
+    >>> sampler.probabilities().round(2)
+    array([0.67, 0.17, 0.17])
+
+    Args:
+        floors: For each task, the lowest loss that could be reached on it.
+        ceilings: For each task, the loss of a trivial prediction. It stands in for the loss of a
+            task not yet seen; without it, such a task has the largest regret.
+        cap: Regrets above this count as this. The default suits log-likelihoods in nats.
+        focus: The most of the draws that follow the regrets. As regrets vanish, fewer do.
+        max_ratio: No task is ever more than this many times as likely as under uniform draws.
+    """
+
+    _core_type = _core.Regret
+    _core: _core.Regret
+
+    def __init__(
+        self,
+        floors: ArrayLike,
+        ceilings: ArrayLike | None = None,
+        *,
+        cap: float = 3.0,
+        focus: float = 0.5,
+        max_ratio: float = 40,
+        seed: int | None = None,
+    ) -> None:
+        if np.ndim(floors) == 0:
+            raise ValueError("RegretSampler takes one floor for each task, not a single number")
+        self._core = _core.Regret(*_limits(floors, ceilings), cap, focus, max_ratio, as_seed(seed))
+
+    def replace(
+        self, indices: ArrayLike, floors: ArrayLike, ceilings: ArrayLike | None = None
+    ) -> None:
+        """New tasks take these places. `reset` forgets the losses, but keeps the floors."""
+        self._core.replace(as_indices(indices).ravel(), *_limits(floors, ceilings))
+
+    def standings(self) -> list[NDArray[np.float64]]:
+        """The tasks' floors, ceilings and last losses."""
+        return self._core.standings()
+
+
+def _limits(floors: ArrayLike, ceilings: ArrayLike | None) -> tuple[NDArray, NDArray]:
+    floors = as_vector("floors", floors)
+    unknown = np.full(len(floors), np.inf)
+    return floors, unknown if ceilings is None else as_vector("ceilings", ceilings)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from npcurr import files
-from npcurr.reports import plots, sections
+from npcurr.reports import judgements, plots, sections
 from npcurr.reports.page import Picture, Section, write_page
 from npcurr.reports.results import TEST, any_result, write_tidy_tables
 from npcurr.reports.tables import HEADINGS
@@ -28,6 +28,7 @@ def write_study_report(findings: Findings) -> Path:
             sections.fits(rivals),
             sections.calibration(groups),
             sections.favoured(groups),
+            judgements.section(findings.path, groups),
             sections.provenance(plan.shared() | {"seeds": plan.seeds}, groups),
         ]
     title = f"{', '.join(findings.rivals)} against {findings.baseline}"

@@ -24,6 +24,7 @@ class Dataset(NamedTuple):
     train: Series
     validation: Series
     test: Series
+    train_keys: list[tuple]
     fingerprint: str
     """Of the values read, so saving the file again with other line endings is no change."""
 
@@ -58,6 +59,7 @@ def read_dataset(data: Any, settings: Settings) -> Dataset:
         train,
         validation,
         test,
+        [rows.keys[index] for index in present[part == 2]],
         "-".join(p.fingerprint()[:24] for p in (train, validation, test)),
     )
 

@@ -38,10 +38,10 @@ class Series(NamedTuple):
         return Series(self.x[rows], self.y[rows], starts, lengths)
 
     def padded(
-        self, which: np.ndarray, points: int, skip: Any = 0
+        self, which: np.ndarray, points: int, skip: Any = 0, stride: Any = 1
     ) -> tuple[np.ndarray, np.ndarray]:
         """x and y, [series, points, width], from each series' row `skip` on; NaN past its end."""
-        places = np.reshape(skip, (-1, 1)) + np.arange(points)
+        places = np.reshape(skip, (-1, 1)) + np.outer(stride, np.arange(points)).astype(int)
         real = places < self.lengths[which, None]
         rows = (self.starts[which, None] + places)[real]
         x, y = (np.full((*real.shape, part.shape[1]), np.nan) for part in (self.x, self.y))

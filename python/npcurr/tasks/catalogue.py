@@ -15,10 +15,28 @@ NOISY = TaskSet(
     [Component(_WAVE, 0.5, 0.0), Component(_WAVE, 0.25, 0.1), Component(_WAVE, 0.25, 0.2)]
 )
 
+_JUNK = Family("junk", [], lambda genes, x, rng: rng.standard_normal((*x.shape[:2], 1)))
+_CONSTANT = Family(
+    "constant",
+    FAMILIES.genes,
+    lambda genes, x, rng: FAMILIES.draw_y(genes, x[:, :1], rng).repeat(x.shape[1], axis=1),
+)
+
+
+def _polluted(junk: float, constant: float) -> TaskSet:
+    """`families` with these shares replaced, and tested clean."""
+    kept = [part._replace(share=part.share * (1 - junk - constant)) for part in FAMILIES.components]
+    bad = [Component(_JUNK, junk), Component(_CONSTANT, constant, 0.05)]
+    return TaskSet(kept + [part for part in bad if part.share], test_components=FAMILIES.components)
+
+
 TASK_SETS = {
     "families": FAMILIES,
     "noisy": NOISY,
     "fourier": TaskSet([Component(FOURIER)]),
+    "junk": _polluted(0.7, 0),
+    "redundant": _polluted(0, 0.9),
+    "dirty": _polluted(0.45, 0.45),
     "gp-rbf": gaussian_processes.RBF,
     "gp-matern": gaussian_processes.MATERN,
     "gp-periodic": gaussian_processes.PERIODIC,
@@ -48,5 +66,5 @@ FAR = {
 }
 
 SUITES = {"in-distribution": IN_DISTRIBUTION, "near": NEAR, "far": FAR}
-SUITED_TASK_SETS = ("families", "noisy")
+SUITED_TASK_SETS = ("families", "noisy", "junk", "redundant", "dirty")
 """Those whose models the suites were made for."""

@@ -1,7 +1,7 @@
 """Task sets: mixtures of families, with their noise and the shape of a task."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -44,6 +44,8 @@ class TaskSet:
     gap: float = 0.0
     """The width of a random interval of x that holds no context."""
     test_tasks: int = 1280
+    test_components: Sequence[Component] = ()
+    """What the test tasks are drawn from, if not `components`."""
 
     @property
     def points(self) -> int:
@@ -82,6 +84,9 @@ class TaskSet:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Fresh x and y, each [tasks, points, width], from the genomes' functions."""
         x = self._draw_x(len(genomes), rng)
+        return x, self.draw_y(genomes, x, rng)
+
+    def draw_y(self, genomes: np.ndarray, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         active = self.component_of(genomes)
         first_gene = int(len(self.components) > 1)
         y = None
@@ -96,7 +101,7 @@ class TaskSet:
                 y = np.empty((len(x), *values.shape[1:])) if y is None else y
                 y[rows] = values + rng.normal(0, noise, values.shape) if noise else values
         assert y is not None
-        return x, y
+        return y
 
     def draw_tasks(self, genomes: np.ndarray, rng: np.random.Generator) -> Tasks:
         x, y = self.draw_points(genomes, rng)
@@ -112,10 +117,11 @@ class TaskSet:
 
     def test_batches(self) -> Iterator[tuple[np.ndarray, Tasks]]:
         """The test genomes and tasks, a part at a time. They depend on the task set alone."""
+        clean = replace(self, components=self.test_components or self.components)
         for start in range(0, self.test_tasks, _TEST_BATCH):
             rng = seeds.generator(0, "test", start)
-            genomes = self.random_genomes(min(_TEST_BATCH, self.test_tasks - start), rng)
-            yield genomes, self.draw_tasks(genomes, rng)
+            genomes = clean.random_genomes(min(_TEST_BATCH, self.test_tasks - start), rng)
+            yield genomes, clean.draw_tasks(genomes, rng)
 
     def _draw_x(self, count: int, rng: np.random.Generator) -> np.ndarray:
         low, high = self.x_range

@@ -1,4 +1,6 @@
-use npcurr_core::samplers::{self, ActiveBiasSettings, ReplaySettings, Sampler};
+use npcurr_core::samplers::{
+    self, ActiveBiasSettings, RegretSettings, ReplaySettings, Sampler, Standing,
+};
 use npcurr_core::welford::{self, Moments};
 use numpy::IntoPyArray;
 use pyo3::prelude::*;
@@ -88,6 +90,26 @@ sampler_class!(Replay(samplers::Replay) {
     fn new(size: usize, temperature: f64, staleness: f64, rerank_every: usize, seed: u64) -> PyResult<Self> {
         let settings = ReplaySettings { temperature, staleness, rerank_every };
         Ok(Self(samplers::Replay::new(size, settings, seed).or_value_error()?.into()))
+    }
+});
+
+sampler_class!(Regret(samplers::Regret) {
+    #[new]
+    fn new(floors: Reals<'_>, ceilings: Reals<'_>, cap: f64, focus: f64, max_ratio: f64, seed: u64) -> PyResult<Self> {
+        let settings = RegretSettings { cap, focus, max_ratio };
+        let sampler = samplers::Regret::new(floors.as_slice()?, ceilings.as_slice()?, settings, seed);
+        Ok(Self(sampler.or_value_error()?.into()))
+    }
+
+    fn replace(&self, indices: Indices<'_>, floors: Reals<'_>, ceilings: Reals<'_>) -> PyResult<()> {
+        let (indices, floors, ceilings) = (indices.as_slice()?, floors.as_slice()?, ceilings.as_slice()?);
+        lock(&self.0).replace(indices, floors, ceilings).or_value_error()
+    }
+
+    fn standings<'py>(&self, py: Python<'py>) -> [Array<'py, f64>; 3] {
+        let tasks = lock(&self.0).standings().to_vec();
+        let columns: [fn(&Standing) -> f64; 3] = [|t| t.floor, |t| t.ceiling, |t| t.loss];
+        columns.map(|column| tasks.iter().map(column).collect::<Vec<_>>().into_pyarray(py))
     }
 });
 

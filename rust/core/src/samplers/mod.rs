@@ -2,11 +2,13 @@
 
 mod active_bias;
 mod distinct;
+mod regret;
 mod replay;
 mod uniform;
 mod weighted;
 
 pub use active_bias::{ActiveBias, ActiveBiasSettings};
+pub use regret::{Regret, RegretSettings, Standing};
 pub use replay::{Replay, ReplaySettings};
 pub use uniform::Uniform;
 pub use weighted::Weighted;

@@ -1,0 +1,105 @@
+"""How low a task's loss could go, from its observed points alone."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+_LEAST_POINTS = 5
+_LEAST_NOISE = 0.01
+"""Of the pool's spread. Models do not resolve less, and exact data would have no floor at all."""
+_ORDERS = (2, 4)
+_CAUTION = 0.5
+"""Noise is raised by this over √points, about one standard error, so chance looks like noise."""
+_TIE = 1e-7
+_QUERIES = 32
+_ABSOLUTE_TO_STD = np.sqrt(np.pi / 2)
+_UNIT_NLL = 0.5 * np.log(2 * np.pi * np.e)
+
+
+class Limits(NamedTuple):
+    """Gaussian NLLs for each task; NaN where a task has too few points to tell."""
+
+    floors: np.ndarray
+    """Of the task's noise."""
+    ceilings: np.ndarray
+    """Of its spread around its own mean, which is what ignoring x achieves."""
+
+
+def noise_at(floors: np.ndarray) -> np.ndarray:
+    return np.exp(floors - _UNIT_NLL)
+
+
+def estimate_limits(x: np.ndarray, y: np.ndarray, pool_spread: np.ndarray) -> Limits:
+    """From x and y of [tasks, points, width], in which a NaN y is absent.
+
+    The noise is what neighbouring points fail to predict of each other. Means of absolute values
+    stand for variances, so that a kink or an outlier sways them less.
+    """
+    totals, counts = np.zeros((2, len(x))), np.zeros(len(x))
+    residuals_of = _along_a_line if x.shape[-1] == 1 else _among_neighbours
+    for output, least in zip(np.moveaxis(y, -1, 0), _LEAST_NOISE * pool_spread, strict=True):
+        count = (~np.isnan(output)).sum(1)
+        rows = np.flatnonzero(count >= _LEAST_POINTS)
+        if not len(rows):
+            continue
+        values, count = output[rows].astype(np.float64), count[rows]
+        values -= _mean(values)[:, None]
+        spread = _ABSOLUTE_TO_STD * _mean(np.abs(values)) * np.sqrt(count / (count - 1))
+        noise = _ABSOLUTE_TO_STD * residuals_of(x[rows].astype(np.float64), values)
+        noise = np.fmin(noise * np.exp(_CAUTION / np.sqrt(count)), spread)
+        totals[:, rows] += count * np.log(np.maximum([noise, spread], least))
+        counts[rows] += count
+    return Limits(*(_UNIT_NLL + totals / np.where(counts, counts, np.nan)))
+
+
+def _mean(values: np.ndarray) -> np.ndarray:
+    """Of each row's numbers, or NaN if it has none."""
+    present = ~np.isnan(values)
+    count = present.sum(1)
+    return values.sum(1, where=present) / np.where(count, count, np.nan)
+
+
+def _along_a_line(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Divided differences, scaled so that white noise keeps its size. One of order k is blind to
+    polynomials of lower degree; the order that leaves least is taken."""
+    x = np.where(np.isnan(y), np.nan, x[..., 0])
+    order = np.argsort(x, axis=1, kind="stable")
+    x, y = (np.take_along_axis(part, order, 1) for part in (x, y))
+    x += _TIE * np.arange(x.shape[1])
+    least = np.full(len(x), np.nan)
+    for k in _ORDERS:
+        spans = [slice(first, x.shape[1] - k + first) for first in range(k + 1)]
+        total = squares = np.zeros(1)
+        for own in spans:
+            weight = 1 / np.prod([x[:, own] - x[:, span] for span in spans if span != own], axis=0)
+            total, squares = total + weight * y[:, own], squares + weight**2
+        residuals = np.abs(total) / np.sqrt(squares)
+        # A few overlapping differences are as good as one, which can be small by chance.
+        enough = (~np.isnan(residuals)).sum(1) > k
+        least = np.fmin(least, np.where(enough, _mean(residuals), np.nan))
+    return least
+
+
+def _among_neighbours(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Some of the points, each against the plane through its nearest neighbours."""
+    absent = np.isnan(y)
+    x = np.where(absent[..., None], 0, x)
+    tasks, points, width = x.shape
+    task = np.arange(tasks)[:, None]
+    queries = np.argsort(absent, axis=1, kind="stable")[:, :_QUERIES]
+    at = x[task, queries]
+    distances = (np.square(x).sum(-1) + np.where(absent, np.inf, 0))[:, None] - 2 * at @ x.mT
+    distances[task, np.arange(queries.shape[1]), queries] = np.inf
+    count = min(2 * width + 2, points - 1)
+    nearest = np.argpartition(distances, count - 1, axis=-1)[..., :count]
+    usable = np.isfinite(np.take_along_axis(distances, nearest, -1))
+
+    offsets = x[task[..., None], nearest] - at[:, :, None]
+    even = usable / usable.sum(-1, keepdims=True)
+    centre = even[..., None, :] @ offsets
+    offsets = (offsets - centre) * usable[..., None]
+    scatter = offsets.mT @ offsets
+    ridge = 1e-3 * np.trace(scatter, axis1=-2, axis2=-1)[..., None, None] + _TIE**2
+    weights = even - (offsets @ np.linalg.solve(scatter + ridge * np.eye(width), centre.mT))[..., 0]
+    predicted = (weights * np.where(usable, y[task[..., None], nearest], 0)).sum(-1)
+    return _mean(np.abs(y[task, queries] - predicted) / np.sqrt(1 + np.square(weights).sum(-1)))

@@ -1,0 +1,51 @@
+"""`regret`: the Rust sampler, with floors estimated from the pool's points."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from npcurr.config.settings import Settings
+from npcurr.curricula.floors import estimate_limits, noise_at
+from npcurr.curricula.sources import Source
+from npcurr.samplers import RegretSampler
+
+_LEAST_HEADROOM = 0.3
+"""In nats: attending to x would narrow the prediction by less than a quarter."""
+_LOUD_NOISE = 0.3
+"""Of the pool's spread."""
+
+
+class EstimatedRegret(RegretSampler):
+    def __init__(self, source: Source, settings: Settings, seed: int) -> None:
+        self._source = source
+        floors, ceilings = self._limits(np.arange(source.size))
+        super().__init__(floors, ceilings, cap=settings.regret_cap, focus=settings.focus, seed=seed)
+
+    def reset(self, indices: ArrayLike) -> None:
+        self.replace(indices, *self._limits(np.asarray(indices)))
+
+    def _limits(self, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A task with too few points to judge is taken to be learnable, down to a typical floor."""
+        floors, ceilings = np.empty((2, len(slots)))
+        for places, x, y in self._source.observed(slots):
+            floors[places], ceilings[places] = estimate_limits(x, y, self._source.y_spread)
+        unknown = np.isnan(floors)
+        floors[unknown] = 0 if unknown.all() else np.median(floors[~unknown])
+        ceilings[unknown] = np.inf
+        return floors, ceilings
+
+    def judge(self) -> dict[str, Any]:
+        floors, ceilings, losses = self.standings()
+        noise = noise_at(floors) / np.exp(np.log(self._source.y_spread).mean())
+        unknown, flat = np.isinf(ceilings), ceilings - floors < _LEAST_HEADROOM
+        return {
+            "verdict": np.select(
+                [unknown, ~flat, noise > _LOUD_NOISE],
+                ["too short", "learnable", "unlearnable"],
+                "redundant",
+            ),
+            "noise": np.where(unknown, np.nan, noise),
+            "headroom": np.where(unknown, np.nan, ceilings - floors),
+            "regret": np.where(unknown, np.nan, losses - floors),
+        }

@@ -1,0 +1,230 @@
+//! Regret: favour tasks whose loss lies far above what could be reached on them.
+//!
+//! A draw follows the regrets, or is uniform over the tasks that have something to teach, or is
+//! uniform over all. The three shares follow from two sums, so they cost nothing to adapt.
+
+use super::{Sampler, draw_mixture};
+use crate::Result;
+use crate::error::{
+    check_indices, check_length, check_losses, check_setting, check_share, check_size,
+    check_values, is_loss,
+};
+use crate::random::Random;
+use crate::state::{Persistent, State};
+use crate::sum_tree::SumTree;
+
+/// The headroom, as a share of the cap, at which a task counts as wholly learnable.
+const FULL_HEADROOM: f64 = 0.2;
+/// How much the regret of a task without headroom still counts. A model can be wrong about those.
+const FLAT_REGRET_WEIGHT: f64 = 0.25;
+/// The draws that tasks without headroom keep, however many they are.
+const FLAT_SHARE: f64 = 0.1;
+
+#[derive(Clone, Copy, Debug)]
+pub struct RegretSettings {
+    /// Regrets above this count as this.
+    pub cap: f64,
+    /// The most of the draws that follow the regrets.
+    pub focus: f64,
+    /// No task is ever more than this many times as likely as under uniform draws.
+    pub max_ratio: f64,
+}
+
+impl RegretSettings {
+    fn check(&self) -> Result<()> {
+        let (cap, ratio) = (self.cap, self.max_ratio);
+        check_setting(cap > 0.0 && is_loss(cap), "cap", "above 0, at most 1e75", cap)?;
+        check_share("focus", self.focus)?;
+        check_setting(ratio > 1.0 && ratio <= 1e12, "max_ratio", "above 1, at most 1e12", ratio)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Standing {
+    /// The lowest loss that could be reached.
+    pub floor: f64,
+    /// The loss of a trivial prediction, or infinity if that is unknown.
+    pub ceiling: f64,
+    /// The last loss, and the ceiling until there is one.
+    pub loss: f64,
+}
+
+impl Standing {
+    /// From 0 to 1.
+    #[inline]
+    fn learnability(&self, cap: f64) -> f64 {
+        ((self.ceiling - self.floor) / cap / FULL_HEADROOM).clamp(0.0, 1.0).powi(2)
+    }
+
+    /// From 0 to 1.
+    #[inline]
+    fn priority(&self, cap: f64) -> f64 {
+        let weight = FLAT_REGRET_WEIGHT + (1.0 - FLAT_REGRET_WEIGHT) * self.learnability(cap);
+        weight * ((self.loss - self.floor) / cap).clamp(0.0, 1.0).powi(2)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Regret {
+    settings: RegretSettings,
+    tasks: Vec<Standing>,
+    priorities: SumTree,
+    learnabilities: SumTree,
+    random: Random,
+}
+
+fn is_ceiling(value: f64) -> bool {
+    is_loss(value) || value == f64::INFINITY
+}
+
+fn standings(floors: &[f64], ceilings: &[f64]) -> Result<Vec<Standing>> {
+    check_length("ceilings", ceilings.len(), floors.len())?;
+    check_values("floor", floors, is_loss, "is not a finite number within ±1e75")?;
+    check_values("ceiling", ceilings, is_ceiling, "is neither within ±1e75 nor infinity")?;
+    let unseen = |(&floor, &ceiling)| Standing { floor, ceiling, loss: ceiling };
+    Ok(floors.iter().zip(ceilings).map(unseen).collect())
+}
+
+impl Regret {
+    pub fn new(
+        floors: &[f64],
+        ceilings: &[f64],
+        settings: RegretSettings,
+        seed: u64,
+    ) -> Result<Self> {
+        check_size(floors.len())?;
+        Self::of(standings(floors, ceilings)?, settings, Random::new(seed))
+    }
+
+    fn of(tasks: Vec<Standing>, settings: RegretSettings, random: Random) -> Result<Self> {
+        settings.check()?;
+        let mut priorities = SumTree::new(tasks.len());
+        let mut learnabilities = priorities.clone();
+        priorities.fill(|index, _| tasks[index].priority(settings.cap));
+        learnabilities.fill(|index, _| tasks[index].learnability(settings.cap));
+        Ok(Self { settings, tasks, priorities, learnabilities, random })
+    }
+
+    pub fn standings(&self) -> &[Standing] {
+        &self.tasks
+    }
+
+    /// New tasks take these places.
+    pub fn replace(&mut self, indices: &[i64], floors: &[f64], ceilings: &[f64]) -> Result<()> {
+        check_length("floors", floors.len(), indices.len())?;
+        check_indices(indices, self.size())?;
+        for (&index, task) in indices.iter().zip(standings(floors, ceilings)?) {
+            self.tasks[index as usize] = task;
+        }
+        let (tasks, cap) = (&self.tasks, self.settings.cap);
+        self.learnabilities.set(indices, |at| tasks[indices[at] as usize].learnability(cap));
+        self.reprioritise(indices);
+        Ok(())
+    }
+
+    fn reprioritise(&mut self, indices: &[i64]) {
+        let (tasks, cap) = (&self.tasks, self.settings.cap);
+        self.priorities.set(indices, |at| tasks[indices[at] as usize].priority(cap));
+    }
+
+    /// The shares of the draws that follow the priorities and the learnabilities.
+    fn shares(&self) -> (f64, f64) {
+        let size = self.size() as f64;
+        let (priority, learnable) =
+            (self.priorities.total() / size, self.learnabilities.total() / size);
+        // No leaf is above 1, so a share of `reach` times the mean keeps within half of the bound.
+        let reach = (self.settings.max_ratio - 1.0) / 2.0;
+        let by_regret = self.settings.focus.min(reach * priority);
+        let unfocused = FLAT_SHARE / (1.0 - learnable).max(FLAT_SHARE);
+        (by_regret, (1.0 - by_regret - unfocused).clamp(0.0, reach * learnable))
+    }
+}
+
+impl Sampler for Regret {
+    fn size(&self) -> usize {
+        self.tasks.len()
+    }
+
+    fn draw(&mut self, out: &mut [i64]) -> Result<()> {
+        let (size, (by_regret, by_learnability)) = (self.size(), self.shares());
+        let random = &mut self.random;
+        if by_learnability == 0.0 {
+            draw_mixture(&self.priorities, by_regret, random, out, |r| r.below(size));
+            return Ok(());
+        }
+        // Both trees are searched a batch at a time; the places left open go to the second.
+        draw_mixture(&self.priorities, by_regret, random, out, |_| size);
+        let open: Vec<_> = out.iter_mut().filter(|index| **index == size as i64).collect();
+        let (mut others, share) = (vec![0; open.len()], by_learnability / (1.0 - by_regret));
+        draw_mixture(&self.learnabilities, share, random, &mut others, |r| r.below(size));
+        open.into_iter().zip(others).for_each(|(place, index)| *place = index);
+        Ok(())
+    }
+
+    fn distribution(&self) -> Result<impl Fn(usize) -> f64> {
+        let (by_regret, by_learnability) = self.shares();
+        let uniform = (1.0 - by_regret - by_learnability) / self.size() as f64;
+        let part = |tree: &SumTree, share: f64, index| {
+            if share > 0.0 { share * (tree.get(index) / tree.total()) } else { 0.0 }
+        };
+        Ok(move |index| {
+            uniform
+                + part(&self.priorities, by_regret, index)
+                + part(&self.learnabilities, by_learnability, index)
+        })
+    }
+
+    fn update(&mut self, indices: &[i64], losses: &[f64]) -> Result<()> {
+        check_losses(indices, losses, self.size())?;
+        for (&index, &loss) in indices.iter().zip(losses) {
+            self.tasks[index as usize].loss = loss;
+        }
+        self.reprioritise(indices);
+        Ok(())
+    }
+
+    /// The floors and ceilings stay.
+    fn reset(&mut self, indices: &[i64]) -> Result<()> {
+        check_indices(indices, self.size())?;
+        for &index in indices {
+            let task = &mut self.tasks[index as usize];
+            task.loss = task.ceiling;
+        }
+        self.reprioritise(indices);
+        Ok(())
+    }
+
+    fn random(&mut self) -> &mut Random {
+        &mut self.random
+    }
+}
+
+impl Persistent for Regret {
+    fn save(&self) -> State {
+        let mut state = State::default();
+        state.put_count("size", self.size());
+        state.put_reals("cap", [self.settings.cap]);
+        state.put_reals("focus", [self.settings.focus]);
+        state.put_reals("max_ratio", [self.settings.max_ratio]);
+        state.put_reals("floors", self.tasks.iter().map(|task| task.floor));
+        state.put_reals("ceilings", self.tasks.iter().map(|task| task.ceiling));
+        state.put_reals("losses", self.tasks.iter().map(|task| task.loss));
+        self.random.save(&mut state);
+        state
+    }
+
+    fn load(state: &State) -> Result<Self> {
+        let size = state.size()?;
+        let settings = RegretSettings {
+            cap: state.real("cap")?,
+            focus: state.real("focus")?,
+            max_ratio: state.real("max_ratio")?,
+        };
+        let floors = state.reals("floors", size, is_loss)?;
+        let mut tasks = standings(floors, state.reals("ceilings", size, is_ceiling)?)?;
+        for (task, &loss) in tasks.iter_mut().zip(state.reals("losses", size, is_ceiling)?) {
+            task.loss = loss;
+        }
+        Self::of(tasks, settings, Random::load(state)?)
+    }
+}

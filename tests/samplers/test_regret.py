@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from frequencies import follows
+from npcurr.samplers import RegretSampler
+
+
+def dirty(**options):
+    """Ten learnable tasks, and ninety whose floor is their ceiling."""
+    floors = np.where(np.arange(100) < 10, -3.0, 1.0)
+    return RegretSampler(floors, np.ones(100), seed=0, **options)
+
+
+def test_draws_follow_the_squared_and_capped_regret():
+    sampler = RegretSampler([5, -5, 0, 0], cap=2, focus=0.6, seed=0)
+    sampler.update([0, 1, 2, 3, 3], [6, 100, -1, 9, 0.5])
+    squares = np.array([1, 4, 0, 0.25])
+    np.testing.assert_allclose(sampler.probabilities(), 0.6 * squares / squares.sum() + 0.4 / 4)
+
+
+def test_unseen_tasks_come_first_and_mastered_ones_are_uniform():
+    sampler = RegretSampler(np.zeros(4), seed=0)
+    sampler.update([0, 1, 2], [2.0, 0, 0])
+    assert sampler.probabilities().argmax() == 3
+    sampler.update([0, 3], [0.0, 0])
+    np.testing.assert_allclose(sampler.probabilities(), 0.25)
+
+
+def test_tasks_without_headroom_keep_a_small_share_from_the_start():
+    sampler = dirty()
+    assert sampler.probabilities()[10:].sum() == pytest.approx(0.1)
+    sampler.update(np.arange(20), np.linspace(-3, 3, 20))
+    assert sampler.probabilities()[19] > sampler.probabilities()[20]
+    assert follows(sampler.sample(300_000), sampler.probabilities())
+
+
+def test_a_few_tasks_without_headroom_are_not_held_back():
+    sampler = RegretSampler(np.zeros(100), np.where(np.arange(100) < 5, 0, 4), seed=0)
+    sampler.update(np.arange(100), np.zeros(100))
+    np.testing.assert_allclose(sampler.probabilities(), 0.01)
+
+
+numbers = st.floats(-5, 5) | st.sampled_from([-1e75, 1e75, 1e-300])
+
+
+@given(st.lists(st.tuples(numbers, numbers, numbers), min_size=1, max_size=9), st.floats(1.01, 50))
+def test_no_task_is_starved_or_captures_the_sampler(tasks, ratio):
+    floors, ceilings, losses = np.pad(np.array(tasks), ((0, 200), (0, 0))).T
+    sampler = RegretSampler(floors, ceilings, max_ratio=ratio, seed=0)
+    sampler.update(np.arange(len(losses)), losses)
+    relative = sampler.probabilities() * len(losses)
+    assert relative.mean() == pytest.approx(1)
+    assert relative.min() > 0.0999 and relative.max() <= ratio * (1 + 1e-9)
+
+
+def test_replacing_tasks_is_as_building_with_them():
+    sampler = RegretSampler(np.full(100, 7.0), seed=0)
+    sampler.update([3], [9.0])
+    sampler.replace(np.arange(100), *dirty().standings()[:2])
+    np.testing.assert_equal(sampler.state_dict(), dirty().state_dict())
+    np.testing.assert_array_equal(sampler.probabilities(), dirty().probabilities())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([0, 1], [0, np.nan]), "floor NaN at position 1"),
+        (([0, 1], [0, 0], [1, -np.inf]), "ceiling -inf at position 1"),
+        (([0, 1], [0]), "1 floors"),
+        (([0, 1], [0, 0], [1]), "1 ceilings"),
+        (([0, 100], [0, 0]), "index 100"),
+    ],
+)
+def test_a_bad_replacement_changes_nothing(arguments, message):
+    sampler = dirty()
+    with pytest.raises(ValueError, match=message):
+        sampler.replace(*arguments)
+    np.testing.assert_equal(sampler.state_dict(), dirty().state_dict())
+
+
+@pytest.mark.parametrize("options", [{"cap": 0}, {"focus": 1.5}, {"max_ratio": 1}])
+def test_bad_settings_are_named(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        dirty(**options)
