@@ -14,7 +14,13 @@ from functools import partial
 import numpy as np
 import psutil
 
-from npcurr.samplers import ActiveBiasSampler, ReplaySampler, Sampler, WeightedSampler
+from npcurr.samplers import (
+    ActiveBiasSampler,
+    RegretSampler,
+    ReplaySampler,
+    Sampler,
+    WeightedSampler,
+)
 from timing import seconds_each
 
 Cycle = Callable[[], object]
@@ -55,6 +61,7 @@ def compare() -> None:
 def sweep() -> None:
     makers: dict[str, Callable[[int], Sampler]] = {
         "ActiveBias": lambda size: ActiveBiasSampler(size, seed=0),
+        "Regret": lambda size: RegretSampler(np.zeros(size), np.arange(size) % 2, seed=0),
         "Replay": lambda size: ReplaySampler(size, seed=0),
         "Weighted": lambda size: WeightedSampler(np.ones(size), seed=0),
     }

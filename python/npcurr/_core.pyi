@@ -61,7 +61,7 @@ class Regret(_Sampler):
         cls,
         floors: NDArray[np.float64],
         ceilings: NDArray[np.float64],
-        cap: float,
+        margin: float,
         focus: float,
         max_ratio: float,
         seed: int,

@@ -23,6 +23,7 @@ def test_train_leaves_a_whole_run_that_its_configuration_repeats(finished_run, t
     assert (run.summary["visits"], run.summary["extra_forward_passes"]) == (42 * 8, 0)
     assert {"total", "compile", "train"} <= run.summary["seconds"].keys()
     assert (tmp_path / "fits.png").read_bytes().startswith(b"\x89PNG")
+    assert "report.html" in printed.out and (tmp_path / "report.html").exists()
 
 
 def test_how_often_a_run_evaluates_or_saves_changes_nothing(finished_run, tmp_path):

@@ -26,3 +26,4 @@ def test_a_run_of_format_1_loads_and_resumes(tmp_path, name, mean_and_std, nll):
     run = npcurr.resume(folder, data=data, progress=False)
     assert [row["steps"] for row in run.metrics] == [8, 16, 24, 32, 40, 42]
     assert run.summary["test"]["nll"] == pytest.approx(nll, abs=0.1)
+    assert (folder / "report.html").exists()

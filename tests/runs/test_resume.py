@@ -88,7 +88,9 @@ def test_a_kill_in_the_middle_of_a_save(finished_run, tmp_path):
         subprocess.run(command, env=os.environ | {"DIE_AFTER": "200"}).returncode == -signal.SIGKILL
     )
     assert (tmp_path / "checkpoint.npz.partial").exists()
-    np.testing.assert_equal(outcome(npcurr.resume(tmp_path, progress=False)), outcome(finished_run))
+    np.testing.assert_equal(
+        outcome(npcurr.resume(tmp_path, progress=False, report=False)), outcome(finished_run)
+    )
 
 
 @posix_only
@@ -96,7 +98,7 @@ def test_kills_and_sigterm_at_random_moments(tmp_path):
     options = {"strategy": "genetic+active_bias+screenernet", "steps": 320, "eval_every": 24}
     unbroken, folder = train(tmp_path / "unbroken", **options), tmp_path / "broken"
     command, rng = (
-        ["train", *flags(**options, checkpoint_every=0, out=folder)],
+        ["train", *flags(**options, checkpoint_every=0, out=folder), "--no-report"],
         np.random.default_rng(0),
     )
     for rows, stop in [(1, signal.SIGKILL), (3, signal.SIGTERM), (5, signal.SIGKILL)]:
@@ -113,12 +115,14 @@ def test_kills_and_sigterm_at_random_moments(tmp_path):
             said = process.stderr.read()
         assert process.returncode == (143 if stop == signal.SIGTERM else -9)
         assert (f"npcurr resume {folder}" in said) == (stop == signal.SIGTERM)
-        command = ["resume", str(folder)]
-    np.testing.assert_equal(outcome(npcurr.resume(folder, progress=False)), outcome(unbroken))
+        command = ["resume", str(folder), "--no-report"]
+    np.testing.assert_equal(
+        outcome(npcurr.resume(folder, progress=False, report=False)), outcome(unbroken)
+    )
 
 
 def test_another_number_of_devices_resumes(stopped, finished_run):
-    run = npcurr.resume(stopped, devices=1, progress=False)
+    run = npcurr.resume(stopped, devices=1, progress=False, report=False)
     assert run.summary["device"] == "1 CPU device"
     assert run.summary["test"] == pytest.approx(finished_run.summary["test"], rel=0.02)
 
@@ -126,7 +130,9 @@ def test_another_number_of_devices_resumes(stopped, finished_run):
 def test_a_damaged_checkpoint_gives_way_to_the_earlier_one(stopped, finished_run, caplog):
     latest = stopped / "checkpoint.npz"
     latest.write_bytes(latest.read_bytes()[:-1000])
-    np.testing.assert_equal(outcome(npcurr.resume(stopped, progress=False)), outcome(finished_run))
+    np.testing.assert_equal(
+        outcome(npcurr.resume(stopped, progress=False, report=False)), outcome(finished_run)
+    )
     assert (
         "is damaged" in caplog.text and "using the earlier checkpoint.previous.npz" in caplog.text
     )
@@ -135,7 +141,9 @@ def test_a_damaged_checkpoint_gives_way_to_the_earlier_one(stopped, finished_run
 def test_a_finished_run_with_a_damaged_checkpoint_is_mended(finished_run, tmp_path):
     folder = shutil.copytree(finished_run, tmp_path / "run")
     (folder / "checkpoint.npz").write_bytes(b"")
-    np.testing.assert_equal(outcome(npcurr.resume(folder, progress=False)), outcome(finished_run))
+    np.testing.assert_equal(
+        outcome(npcurr.resume(folder, progress=False, report=False)), outcome(finished_run)
+    )
 
 
 def test_no_flipped_bit_or_truncation_passes_unnoticed(tmp_path):
@@ -207,7 +215,7 @@ def test_failures_are_clear_and_damage_nothing(stopped, monkeypatch, spoil, erro
     spoil(stopped, monkeypatch)
     before = contents(stopped)
     with pytest.raises(error, match=message):
-        npcurr.resume(stopped, progress=False)
+        npcurr.resume(stopped, progress=False, report=False)
     assert contents(stopped) == before
 
 

@@ -14,10 +14,16 @@ def dirty(**options):
 
 
 def test_draws_follow_the_squared_and_capped_regret():
-    sampler = RegretSampler([5, -5, 0, 0], cap=2, focus=0.6, seed=0)
+    sampler = RegretSampler([5, -5, 0, 0], margin=0.5, focus=0.6, seed=0)
     sampler.update([0, 1, 2, 3, 3], [6, 100, -1, 9, 0.5])
     squares = np.array([1, 4, 0, 0.25])
     np.testing.assert_allclose(sampler.probabilities(), 0.6 * squares / squares.sum() + 0.4 / 4)
+
+
+def test_regret_counts_against_a_tasks_own_headroom():
+    sampler = RegretSampler([-4, 0, 0], [1, 1, 1], focus=1, seed=0)
+    sampler.update([0, 1, 2], [-1.5, 0.5, 1])
+    np.testing.assert_allclose(sampler.probabilities(), np.array([1, 1, 4]) / 6)
 
 
 def test_unseen_tasks_come_first_and_mastered_ones_are_uniform():
@@ -80,7 +86,7 @@ def test_a_bad_replacement_changes_nothing(arguments, message):
     np.testing.assert_equal(sampler.state_dict(), dirty().state_dict())
 
 
-@pytest.mark.parametrize("options", [{"cap": 0}, {"focus": 1.5}, {"max_ratio": 1}])
+@pytest.mark.parametrize("options", [{"margin": 0}, {"focus": 1.5}, {"max_ratio": 1}])
 def test_bad_settings_are_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         dirty(**options)

@@ -179,7 +179,9 @@ def test_windows_of_one_long_series_on_a_log_scale(tmp_path):
         "strategy": "replay",
         "model": "plugins:ContextMean",
     }
-    model = npcurr.load(npcurr.train(data=frame, window=12, log_y=True, out=tmp_path, **options))
+    model = npcurr.load(
+        npcurr.train(data=frame, window=12, log_y=True, strategy="regret", out=tmp_path, **options)
+    )
     found = model.predict_table(
         pd.DataFrame({"t": [1200], "v": [2e-9]}), pd.DataFrame({"t": [1203, 1215]})
     )

@@ -13,6 +13,7 @@ from cyclopts import App, CycloptsError, Parameter
 import npcurr
 from npcurr.cli.environment import prepare_for_jax
 from npcurr.errors import InputError, Interrupted, RunError
+from npcurr.machine import collect_garbage_rarely
 
 _COMMANDS = {
     "train": (
@@ -67,6 +68,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     logging.basicConfig(format="%(message)s")
     # A user's own module usually lies in the folder they run from. Installed ones come first.
     sys.path.append(str(Path.cwd()))
+    collect_garbage_rarely()
     prepare_for_jax()
     try:
         _app()(arguments, exit_on_error=False, print_error=False)

@@ -127,10 +127,10 @@ class _Training(Strict):
     """Replay: β in rank^(-1/β)."""
     staleness: Share = 0.1
     """Replay: the share of draws that go by time since the last visit."""
-    focus: Share = 0.5
+    focus: Share = 0.4
     """Regret: the most of the draws that follow the regrets."""
-    regret_cap: Positive = Field(3.0, le=1e6)
-    """Regret: in nats, the most that a task's regret counts for."""
+    regret_margin: Positive = Field(0.75, le=1e6)
+    """Regret: in nats, the headroom from which a task counts as wholly learnable."""
     screener: Literal["pooled", "published"] = "pooled"
     """ScreenerNet: a network that pools over points, or the thesis's, which reads them in order."""
     screener_burn_in: Share = 0.1

@@ -20,7 +20,9 @@ class EstimatedRegret(RegretSampler):
     def __init__(self, source: Source, settings: Settings, seed: int) -> None:
         self._source = source
         floors, ceilings = self._limits(np.arange(source.size))
-        super().__init__(floors, ceilings, cap=settings.regret_cap, focus=settings.focus, seed=seed)
+        super().__init__(
+            floors, ceilings, margin=settings.regret_margin, focus=settings.focus, seed=seed
+        )
 
     def reset(self, indices: ArrayLike) -> None:
         self.replace(indices, *self._limits(np.asarray(indices)))

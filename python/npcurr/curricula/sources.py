@@ -103,9 +103,9 @@ class SyntheticSource:
         self._x, self._y = self.scaling.x.to_model(x), self.scaling.y.to_model(y)
         self.y_spread = np.ones(y.shape[-1]) if settings.scale else Axis.fit(y).scale
 
-    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
+    def arrays(self, slots: Any = slice(None)) -> tuple[np.ndarray, np.ndarray]:
         # JAX on the CPU may keep NumPy's memory, which `renew` writes to.
-        return self._x.copy(), self._y.copy()
+        return self._x[slots].copy(), self._y[slots].copy()
 
     def renew(self, renewal: Renewal, step: int) -> None:
         genomes, expected = (
@@ -121,7 +121,7 @@ class SyntheticSource:
 
     def observed(self, slots: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         for places in in_chunks(np.arange(len(slots)), self.task_set.points):
-            yield places, self._x[slots[places]], self._y[slots[places]]
+            yield places, *self.arrays(slots[places])
 
     def ids(self) -> dict[str, Any]:
         return {"slot": np.arange(self.size), "kind": np.array(self.labels)[self.kinds]}

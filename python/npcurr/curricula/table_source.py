@@ -91,9 +91,13 @@ class TableSource:
                 yield places, *self._series.padded(slots[places], size, stride=stride)
 
     def ids(self) -> dict[str, Any]:
-        schema = self.dataset.schema
-        names = [*schema.id, *(["window number"] if schema.window else [])]
-        return dict(zip(names, zip(*self.dataset.train_keys, strict=True), strict=True))
+        schema, parts = self.dataset.schema, list(zip(*self.dataset.train_keys, strict=True))
+        columns: dict[str, Any] = dict(zip(schema.id, parts, strict=False))
+        if schema.window:
+            starts = np.array(parts[-1]) * schema.window
+            shown = starts.astype("datetime64[s]") if schema.dates[0] else starts
+            columns[f"{schema.x[0]} from"] = shown.astype(str)
+        return columns
 
     def test_batches(self) -> Iterator[Tasks]:
         cases = self.dataset.test.cases(self.points)

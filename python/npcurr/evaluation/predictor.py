@@ -1,8 +1,9 @@
 """A trained model that predicts in the caller's units."""
 
+import copy
+import sys
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Any
 
 import jax
@@ -16,13 +17,17 @@ from npcurr.errors import InputError
 from npcurr.evaluation import metrics
 from npcurr.evaluation.prediction import Prediction
 from npcurr.evaluation.queries import Query, context_bucket, target_bucket
-from npcurr.models.base import Model, Params, blank, tasks_in_cache
+from npcurr.machine import usable_cores
+from npcurr.models.base import COMPILE_QUICKLY, Model, Params, blank, tasks_in_cache
 from npcurr.models.layers import fold
 from npcurr.models.residual import Residual
 from npcurr.tasks import Tasks
 from npcurr.tasks.scaling import Scaling
 
 _POINTS_AT_ONCE = 7200
+_POINTS_AT_ONCE_ON_A_GPU = 2**16
+_CALLS_IN_A_BATCH = 17
+"""One that may compile, and then enough to share among the cores."""
 _CHAINED_POINTS = 64
 
 
@@ -33,7 +38,6 @@ def latent_noise(samples: int, width: int) -> np.ndarray:
     return np.concatenate([half, -half])[: samples if width else 1].astype(np.float32)
 
 
-@partial(jax.jit, static_argnums=0)
 def _forward(model: Model, params: Params, tasks: Tasks, noise: jax.Array) -> jax.Array:
     """Means and standard deviations, [2, samples, tasks, T, y width]."""
     count, points = tasks.x.shape[:2]
@@ -50,8 +54,14 @@ def _forward(model: Model, params: Params, tasks: Tasks, noise: jax.Array) -> ja
     return found.reshape(*found.shape[:2], count, *found.shape[4:])
 
 
+_optimised = jax.jit(_forward, static_argnums=0)
+_unoptimised = jax.jit(_forward, static_argnums=0, compiler_options=COMPILE_QUICKLY)
+
+
 def _tasks_at_once(points: int) -> int:
     """Bounds a call's memory. At 75 tasks of the usual size, it is one generation of genomes."""
+    if jax.default_backend() != "cpu":
+        return max(1, _POINTS_AT_ONCE_ON_A_GPU // points)
     return tasks_in_cache(points) * int(np.clip(_POINTS_AT_ONCE // points, 1, 15))
 
 
@@ -60,6 +70,13 @@ class Predictor:
         self.model, self.params, self.scaling = model, params, scaling
         self._noise, self.latent_samples = noise, len(noise)
         self._folded = jax.device_put(fold(params))
+        self._forward, self._most_single_calls = _optimised, 4
+
+    def for_little_work(self) -> "Predictor":
+        """The same model, quicker to compile and slower to run."""
+        twin = copy.copy(self)
+        twin._forward, twin._most_single_calls = _unoptimised, sys.maxsize
+        return twin
 
     def predict(self, x_context: ArrayLike, y_context: ArrayLike, x: ArrayLike) -> Prediction:
         """See `TrainedModel.predict`."""
@@ -97,12 +114,12 @@ class Predictor:
 
         def forward(start: int) -> np.ndarray:
             chunk = scaled.take(np.arange(start, start + at_once) % count)
-            return np.asarray(_forward(self.model, self._folded, chunk, noise))
+            return np.asarray(self._forward(self.model, self._folded, chunk, noise))
 
         parts = [forward(0)]
         if count > at_once:
             # A slice is too small for threads within an operation, so each core takes whole calls.
-            with ThreadPoolExecutor(len(jax.local_devices())) as threads:
+            with ThreadPoolExecutor(len(usable_cores())) as threads:
                 parts += threads.map(forward, range(at_once, count, at_once))
         means, stds = np.concatenate(parts, axis=2, dtype=np.float64)[:, :, :count]
         centre, scale = self.scaling.y
@@ -131,11 +148,11 @@ class Predictor:
         )
         x = _padded(query.x, pieces * size).reshape(tasks * pieces, size, -1)
 
-        most = _tasks_at_once(context + size)
-        at_once = 1 if len(x) <= 4 else most
+        at_once = 1 if len(x) <= self._most_single_calls else _tasks_at_once(context + size)
+        step = at_once * _CALLS_IN_A_BATCH
         means, stds = np.empty((2, len(noise), len(x), size, y_width))
-        for start in range(0, len(x), at_once):
-            rows = np.arange(start, min(start + at_once, len(x)))
+        for start in range(0, len(x), step):
+            rows = np.arange(start, min(start + step, len(x)))
             asked = np.where(np.isnan(x[rows, :, :1]), np.nan, np.zeros(y_width))
             batch = Tasks.join(x_context[rows // pieces], y_context[rows // pieces], x[rows], asked)
             found = self.predict_tasks(batch, at_once, noise)

@@ -19,6 +19,7 @@ from npcurr.tasks.scaling import Ranges
 
 _log = logging.getLogger("npcurr")
 _POINTS_AT_ONCE = 500_000
+_FEW_POINTS = 2000
 _MOST_GRID_ROWS = 50_000_000
 _X_MARGIN, _Y_MARGIN = 0.05, 0.25
 """How far outside the training range, as a share of it, a value must lie to be flagged."""
@@ -134,6 +135,8 @@ def _predict_rows(model: Predictor, context: Series, match: np.ndarray, asked: R
         ],
         np.int64,
     )
+    if (-(-targets.lengths // pieces) * (sizes + pieces)).sum() <= _FEW_POINTS:
+        model = model.for_little_work()
     means, stds = np.empty((2, model.latent_samples, len(asked.x), context.y.shape[1]))
     for size, piece in sorted(set(zip(sizes.tolist(), pieces.tolist(), strict=True))):
         members = np.flatnonzero((sizes == size) & (pieces == piece))

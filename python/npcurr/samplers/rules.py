@@ -132,21 +132,22 @@ class ReplaySampler(Sampler):
 
 
 class RegretSampler(Sampler):
-    """Favours tasks whose last loss lies far above their floor: P ∝ min(loss − floor, cap)².
+    """Favours tasks with much left to learn: P ∝ ((loss − floor) / (ceiling − floor))², up to 1.
 
-    The other draws are uniform. With `ceilings`, most of those go to the tasks whose floor lies
-    well below their ceiling, which leaves out noise and constants before they are ever drawn.
+    The other draws are uniform, mostly over the tasks whose floor lies well below their ceiling.
+    That leaves out noise and constants before they are ever drawn.
 
     >>> sampler = RegretSampler([0.0, 0.0, 2.0], seed=0)
     >>> sampler.update([0, 1, 2], [2.0, 0.0, 2.0])
     >>> sampler.probabilities().round(2)
-    array([0.67, 0.17, 0.17])
+    array([0.6, 0.2, 0.2])
 
     Args:
         floors: For each task, the lowest loss that could be reached on it.
-        ceilings: For each task, the loss of a trivial prediction. It stands in for the loss of a
-            task not yet seen; without it, such a task has the largest regret.
-        cap: Regrets above this count as this. The default suits log-likelihoods in nats.
+        ceilings: For each task, the loss of a trivial prediction, which also stands in for its
+            loss until it has one. By default, or where infinite, four margins above the floor.
+        margin: The gap between floor and ceiling from which a task counts as wholly learnable.
+            The default suits log-likelihoods in nats.
         focus: The most of the draws that follow the regrets. As regrets vanish, fewer do.
         max_ratio: No task is ever more than this many times as likely as under uniform draws.
     """
@@ -159,14 +160,16 @@ class RegretSampler(Sampler):
         floors: ArrayLike,
         ceilings: ArrayLike | None = None,
         *,
-        cap: float = 3.0,
-        focus: float = 0.5,
+        margin: float = 0.75,
+        focus: float = 0.4,
         max_ratio: float = 40,
         seed: int | None = None,
     ) -> None:
         if np.ndim(floors) == 0:
             raise ValueError("RegretSampler takes one floor for each task, not a single number")
-        self._core = _core.Regret(*_limits(floors, ceilings), cap, focus, max_ratio, as_seed(seed))
+        self._core = _core.Regret(
+            *_limits(floors, ceilings), margin, focus, max_ratio, as_seed(seed)
+        )
 
     def replace(
         self, indices: ArrayLike, floors: ArrayLike, ceilings: ArrayLike | None = None

@@ -64,6 +64,7 @@ def seats(wanted: int | None, jobs: int, cores: list[int], gpus: list[str]) -> l
 
 def _settle(cores: list[int], lifeline: Any) -> None:
     machine.pin_to(cores)
+    machine.collect_garbage_rarely()
     # Ctrl-C reaches every process on the terminal; it is the study that acts on it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -104,7 +104,7 @@ class Findings:
     def _verdict(self, found: dict[str, Any]) -> str:
         name, pairs, seeds = found["strategy"], found["pairs"], len(self.plan.seeds)
         if found["verdict"] == statistics.TOO_FEW_SEEDS:
-            return f"{name}: no verdict, since it and {self.baseline} share {pairs} finished seeds."
+            return f"{name}: no verdict; fewer than 2 seeds finished under it and {self.baseline}."
         link = "from" if found["verdict"] == statistics.NO_DIFFERENCE else "than"
         difference = interval(Interval(*(found[part] for part in Interval._fields)))
         over = (

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -34,6 +34,11 @@ class Pending(NamedTuple):
     """False where the slot has since been given to another task."""
     losses: Any
     weights: Any
+
+
+@partial(jax.jit, donate_argnums=0)
+def _with_rows(pool: Any, slots: Any, rows: Any) -> Any:
+    return jax.tree.map(lambda whole, new: whole.at[slots].set(new), pool, rows)
 
 
 class Trainer:
@@ -197,7 +202,9 @@ class Trainer:
             return
         slots = self._checked_slots("pool", renewal.slots, len(renewal.slots))
         source.renew(renewal, self.step)
-        self._pool = jax.device_put(source.arrays(), self.program.everywhere)
+        # Only the new tasks travel. Repeats pad them to one of a few shapes.
+        sent = np.resize(slots, 1 << (len(slots) - 1).bit_length())
+        self._pool = _with_rows(self._pool, sent.astype(np.int32), source.arrays(sent))
         self.curriculum.sampler.reset(slots)
         if self._pending:
             self._pending.current[np.isin(self._pending.slots, slots)] = False

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from npcurr.curricula.protocols import Outcome, Weighter
-from npcurr.models.base import Model, Params, blank, task_losses, tasks_in_cache
+from npcurr.models.base import COMPILE_QUICKLY, Model, Params, blank, task_losses, tasks_in_cache
 from npcurr.models.layers import fold
 from npcurr.tasks import Tasks
 from npcurr.training import devices
@@ -92,8 +92,7 @@ class Program:
             weighter = self.weighter and self.weighter.init(_key(weighter_key), self._example())
             return State(params, self.optimiser.directions().init(params), weighter)
 
-        # This runs once, so optimising it would take longer than it saves.
-        return jax.jit(start, compiler_options={"xla_backend_optimization_level": 0})
+        return jax.jit(start, compiler_options=COMPILE_QUICKLY)
 
     @cached_property
     def run(self) -> Any:
@@ -128,19 +127,18 @@ class Program:
             weights = jnp.where(asked.sum() == 0, weights, asked * (len(asked) / asked.sum()))
         gradient, outcome = self._gradient(state.params, tasks, noise, weights)
 
-        def apply(state: State) -> State:
-            moves, optimiser = self.optimiser.directions().update(
-                gradient, state.optimiser, state.params
-            )
-            params = jax.tree.map(lambda value, move: value - rate * move, state.params, moves)
-            weighter = self.weighter and self.weighter.learn(state.weighter, tasks, outcome)
-            return State(params, optimiser, weighter)
+        moves, optimiser = self.optimiser.directions().update(
+            gradient, state.optimiser, state.params
+        )
+        params = jax.tree.map(lambda value, move: value - rate * move, state.params, moves)
+        weighter = self.weighter and self.weighter.learn(state.weighter, tasks, outcome)
 
         # A sum of squares is finite only if every term is, and clipping needs it finite anyway.
         finite = jnp.isfinite(
             sum(jnp.vdot(part, part) for part in [*gradient.values(), outcome.losses])
         )
-        state = jax.lax.cond(finite, apply, lambda state: state, state)
+        # A select, since a branch would make a GPU wait for the host at every step.
+        state = jax.tree.map(partial(jnp.where, finite), State(params, optimiser, weighter), state)
         return state, Report(jnp.where(finite, outcome.losses, jnp.nan), weights)
 
     def _gradient(

@@ -13,8 +13,8 @@ use crate::random::Random;
 use crate::state::{Persistent, State};
 use crate::sum_tree::SumTree;
 
-/// The headroom, as a share of the cap, at which a task counts as wholly learnable.
-const FULL_HEADROOM: f64 = 0.2;
+/// In margins, the headroom assumed for a task that has none, or no ceiling.
+const USUAL_HEADROOM: f64 = 4.0;
 /// How much the regret of a task without headroom still counts. A model can be wrong about those.
 const FLAT_REGRET_WEIGHT: f64 = 0.25;
 /// The draws that tasks without headroom keep, however many they are.
@@ -22,8 +22,8 @@ const FLAT_SHARE: f64 = 0.1;
 
 #[derive(Clone, Copy, Debug)]
 pub struct RegretSettings {
-    /// Regrets above this count as this.
-    pub cap: f64,
+    /// The headroom from which a task counts as wholly learnable.
+    pub margin: f64,
     /// The most of the draws that follow the regrets.
     pub focus: f64,
     /// No task is ever more than this many times as likely as under uniform draws.
@@ -32,8 +32,8 @@ pub struct RegretSettings {
 
 impl RegretSettings {
     fn check(&self) -> Result<()> {
-        let (cap, ratio) = (self.cap, self.max_ratio);
-        check_setting(cap > 0.0 && is_loss(cap), "cap", "above 0, at most 1e75", cap)?;
+        let (margin, ratio) = (self.margin, self.max_ratio);
+        check_setting(margin > 0.0 && is_loss(margin), "margin", "above 0, at most 1e75", margin)?;
         check_share("focus", self.focus)?;
         check_setting(ratio > 1.0 && ratio <= 1e12, "max_ratio", "above 1, at most 1e12", ratio)
     }
@@ -52,16 +52,25 @@ pub struct Standing {
 impl Standing {
     /// From 0 to 1.
     #[inline]
-    fn learnability(&self, cap: f64) -> f64 {
-        ((self.ceiling - self.floor) / cap / FULL_HEADROOM).clamp(0.0, 1.0).powi(2)
+    fn learnability(&self, margin: f64) -> f64 {
+        squared_share(self.ceiling - self.floor, margin)
     }
 
-    /// From 0 to 1.
+    /// From 0 to 1. Regret counts against the task's own headroom; in absolute terms, noisy tasks
+    /// would always have less of it than clean ones, and be starved.
     #[inline]
-    fn priority(&self, cap: f64) -> f64 {
-        let weight = FLAT_REGRET_WEIGHT + (1.0 - FLAT_REGRET_WEIGHT) * self.learnability(cap);
-        weight * ((self.loss - self.floor) / cap).clamp(0.0, 1.0).powi(2)
+    fn priority(&self, margin: f64) -> f64 {
+        let (regret, usual) = (self.loss - self.floor, USUAL_HEADROOM * margin);
+        let own = if self.ceiling.is_finite() { self.ceiling - self.floor } else { usual };
+        let learnable = self.learnability(margin);
+        learnable * squared_share(regret, own.max(margin))
+            + (1.0 - learnable) * FLAT_REGRET_WEIGHT * squared_share(regret, usual)
     }
+}
+
+#[inline]
+fn squared_share(part: f64, whole: f64) -> f64 {
+    (part / whole).clamp(0.0, 1.0).powi(2)
 }
 
 #[derive(Clone, Debug)]
@@ -100,8 +109,8 @@ impl Regret {
         settings.check()?;
         let mut priorities = SumTree::new(tasks.len());
         let mut learnabilities = priorities.clone();
-        priorities.fill(|index, _| tasks[index].priority(settings.cap));
-        learnabilities.fill(|index, _| tasks[index].learnability(settings.cap));
+        priorities.fill(|index, _| tasks[index].priority(settings.margin));
+        learnabilities.fill(|index, _| tasks[index].learnability(settings.margin));
         Ok(Self { settings, tasks, priorities, learnabilities, random })
     }
 
@@ -116,15 +125,15 @@ impl Regret {
         for (&index, task) in indices.iter().zip(standings(floors, ceilings)?) {
             self.tasks[index as usize] = task;
         }
-        let (tasks, cap) = (&self.tasks, self.settings.cap);
-        self.learnabilities.set(indices, |at| tasks[indices[at] as usize].learnability(cap));
+        let (tasks, margin) = (&self.tasks, self.settings.margin);
+        self.learnabilities.set(indices, |at| tasks[indices[at] as usize].learnability(margin));
         self.reprioritise(indices);
         Ok(())
     }
 
     fn reprioritise(&mut self, indices: &[i64]) {
-        let (tasks, cap) = (&self.tasks, self.settings.cap);
-        self.priorities.set(indices, |at| tasks[indices[at] as usize].priority(cap));
+        let (tasks, margin) = (&self.tasks, self.settings.margin);
+        self.priorities.set(indices, |at| tasks[indices[at] as usize].priority(margin));
     }
 
     /// The shares of the draws that follow the priorities and the learnabilities.
@@ -203,7 +212,7 @@ impl Persistent for Regret {
     fn save(&self) -> State {
         let mut state = State::default();
         state.put_count("size", self.size());
-        state.put_reals("cap", [self.settings.cap]);
+        state.put_reals("margin", [self.settings.margin]);
         state.put_reals("focus", [self.settings.focus]);
         state.put_reals("max_ratio", [self.settings.max_ratio]);
         state.put_reals("floors", self.tasks.iter().map(|task| task.floor));
@@ -216,7 +225,7 @@ impl Persistent for Regret {
     fn load(state: &State) -> Result<Self> {
         let size = state.size()?;
         let settings = RegretSettings {
-            cap: state.real("cap")?,
+            margin: state.real("margin")?,
             focus: state.real("focus")?,
             max_ratio: state.real("max_ratio")?,
         };

@@ -1,0 +1,89 @@
+"""Parity and speed on whatever device JAX finds. The targets are for an H100.
+
+python benches/device.py [--steps 15000] [--seeds 5]
+"""
+
+import argparse
+import os
+import tempfile
+import time
+
+import jax
+import numpy as np
+
+import npcurr
+from npcurr.config.resolve import resolve
+from npcurr.models.base import task_losses
+from npcurr.models.layers import fold
+from npcurr.runs.driver import build_trainer
+from npcurr.training import devices
+
+
+def parity(model: str) -> float:
+    """The largest difference from the CPU, in a batch's loss and its gradient."""
+    trainer = build_trainer(resolve({"model": model, "pool_size": 16, "depth": 2}), 1)
+    network, source = trainer.program.model, trainer.source
+    tasks = source.scaling.to_model(next(source.test_batches()).take(slice(16)))
+    noise = np.random.default_rng(0).standard_normal((1, 16, network.latent_width), np.float32)
+    params = jax.jit(network.init, static_argnums=3)(jax.random.key(0), tasks, noise, True)
+
+    @jax.jit
+    @jax.value_and_grad
+    def loss(params, tasks, noise):
+        return task_losses(tasks, network.apply(fold(params), tasks, noise, True)).mean()
+
+    with jax.default_matmul_precision("highest"):
+        here, on_cpu = (
+            jax.tree.leaves(jax.device_get(loss(*jax.device_put((params, tasks, noise), device))))
+            for device in (jax.devices()[0], jax.devices("cpu")[-1])
+        )
+    return max(np.abs(ours - theirs).max() for ours, theirs in zip(here, on_cpu, strict=True))
+
+
+def one_run(steps: int) -> tuple[float, float]:
+    """Its seconds, and the share of them in which the device had nothing to do."""
+    settings = resolve({"preset": "mihai2024", "strategy": "active_bias", "steps": steps})
+    trainer = build_trainer(settings, devices.choose_count(None, settings.batch_size))
+    trainer.compile()
+    run_block, busy = trainer._run, []
+
+    def timed_block(*arguments):
+        # The preset does not draw ahead, so the host would wait for this block anyway.
+        began = time.perf_counter()
+        result = jax.block_until_ready(run_block(*arguments))
+        busy.append(time.perf_counter() - began)
+        return result
+
+    trainer._run, began = timed_block, time.perf_counter()
+    while trainer.step < steps:
+        trainer.advance()
+    seconds = time.perf_counter() - began
+    return seconds, 1 - sum(busy) / seconds
+
+
+def thesis(steps: int, seeds: int) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        began = time.perf_counter()
+        options = {"parts": ["families", "noisy"], "steps": steps, "seeds": seeds}
+        failures = npcurr.reproduce("mihai2024", out=folder, **options).summary["failures"]
+        assert not failures, failures
+        return time.perf_counter() - began
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, default=15_000)
+    parser.add_argument("--seeds", type=int, default=5, help="0 leaves out the thesis's runs")
+    parser.add_argument("--models", nargs="*", default=["np", "cnp", "anp", "tnp"])
+    given = parser.parse_args()
+    # The study's workers need the GPU's memory too.
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    print(devices.describe(devices.available()))
+    for name in given.models:
+        print(f"{name} differs from the CPU by at most {parity(name):.1e} (target 1e-4)")
+    seconds, host = one_run(given.steps)
+    print(f"{given.steps:,} steps of mihai2024: {seconds:.1f} s (target for 15,000: 10 s)")
+    print(f"the host's share: {host:.2%} (target 5%)")
+    if given.seeds:
+        seconds = thesis(given.steps, given.seeds)
+        print(f"the thesis's {8 * given.seeds} runs: {seconds:.0f} s (goal for 40: 180 s)")
