@@ -176,17 +176,18 @@ def test_windows_of_one_long_series_on_a_log_scale(tmp_path):
         "x": "t",
         "y": "v",
         "steps": 20,
-        "strategy": "replay",
+        "strategy": "regret",
         "model": "plugins:ContextMean",
     }
-    model = npcurr.load(
-        npcurr.train(data=frame, window=12, log_y=True, strategy="regret", out=tmp_path, **options)
-    )
+    model = npcurr.load(npcurr.train(data=frame, window=12, log_y=True, out=tmp_path, **options))
     found = model.predict_table(
         pd.DataFrame({"t": [1200], "v": [2e-9]}), pd.DataFrame({"t": [1203, 1215]})
     )
     assert found.v_mean[0] == pytest.approx(2e-9 * np.e, rel=0.05)
     assert found.v_std[1] > 10 * found.v_std[0] > 0
+    starts = pd.read_csv(tmp_path / "tasks.csv")["t from"]
+    assert starts.is_unique and (starts % 12 == 0).all()
+    assert f"{len(starts)} learnable" in (tmp_path / "report.html").read_text()
 
 
 def test_a_log_prediction_is_a_density_of_y():
