@@ -12,6 +12,8 @@ def prepare_for_jax() -> None:
     """Keep compiled programs between commands, unless the user has their own arrangement."""
     # JAX compiles afresh when an entry is damaged or cannot be written; that needs no remark.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+    # Recording where each operation came from slows every start, and serves only a profiler.
+    os.environ.setdefault("JAX_TRACEBACK_IN_LOCATIONS_LIMIT", "0")
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ and (folder := _private_cache()):
         os.environ["JAX_COMPILATION_CACHE_DIR"] = folder
         os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(_CACHE_BYTES))

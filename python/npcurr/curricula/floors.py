@@ -8,11 +8,11 @@ _LEAST_POINTS = 5
 _LEAST_NOISE = 0.01
 """Of the pool's spread. Models do not resolve less, and exact data would have no floor at all."""
 _ORDERS = (2, 4)
-_CAUTION = 0.5
-"""Noise is raised by this over √points, about one standard error, so chance looks like noise."""
 _TIE = 1e-7
 _QUERIES = 32
 _ABSOLUTE_TO_STD = np.sqrt(np.pi / 2)
+_RELATIVE_ERROR = np.sqrt(np.pi / 2 - 1)
+"""Of one absolute value, as an estimate of their mean."""
 _UNIT_NLL = 0.5 * np.log(2 * np.pi * np.e)
 
 
@@ -45,9 +45,10 @@ def estimate_limits(x: np.ndarray, y: np.ndarray, pool_spread: np.ndarray) -> Li
         values, count = output[rows].astype(np.float64), count[rows]
         values -= _mean(values)[:, None]
         spread = _ABSOLUTE_TO_STD * _mean(np.abs(values)) * np.sqrt(count / (count - 1))
-        noise = _ABSOLUTE_TO_STD * residuals_of(x[rows].astype(np.float64), values)
-        noise = np.fmin(noise * np.exp(_CAUTION / np.sqrt(count)), spread)
-        totals[:, rows] += count * np.log(np.maximum([noise, spread], least))
+        noises = _ABSOLUTE_TO_STD * residuals_of(x[rows].astype(np.float64), values)
+        noise, at_most = np.fmin(noises, spread).clip(least)
+        # The headroom leaves out the doubtful part, so that chance is not taken for structure.
+        totals[:, rows] += count * np.log([noise, spread.clip(least) * noise / at_most])
         counts[rows] += count
     return Limits(*(_UNIT_NLL + totals / np.where(counts, counts, np.nan)))
 
@@ -57,6 +58,16 @@ def _mean(values: np.ndarray) -> np.ndarray:
     present = ~np.isnan(values)
     count = present.sum(1)
     return values.sum(1, where=present) / np.where(count, count, np.nan)
+
+
+def _mean_and_bound(residuals: np.ndarray, overlap: int) -> np.ndarray:
+    """[2, tasks]: the mean, and that raised by about one standard error.
+
+    `overlap` neighbouring residuals tell about as much as one.
+    """
+    independent = (~np.isnan(residuals)).sum(1).clip(1) / overlap
+    mean = _mean(residuals)
+    return np.stack([mean, mean * np.exp(_RELATIVE_ERROR / np.sqrt(independent))])
 
 
 def _along_a_line(x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -73,10 +84,7 @@ def _along_a_line(x: np.ndarray, y: np.ndarray) -> np.ndarray:
         for own in spans:
             weight = 1 / np.prod([x[:, own] - x[:, span] for span in spans if span != own], axis=0)
             total, squares = total + weight * y[:, own], squares + weight**2
-        residuals = np.abs(total) / np.sqrt(squares)
-        # A few overlapping differences are as good as one, which can be small by chance.
-        enough = (~np.isnan(residuals)).sum(1) > k
-        least = np.fmin(least, np.where(enough, _mean(residuals), np.nan))
+        least = np.fmin(least, _mean_and_bound(np.abs(total) / np.sqrt(squares), overlap=k))
     return least
 
 
@@ -102,4 +110,5 @@ def _among_neighbours(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     ridge = 1e-3 * np.trace(scatter, axis1=-2, axis2=-1)[..., None, None] + _TIE**2
     weights = even - (offsets @ np.linalg.solve(scatter + ridge * np.eye(width), centre.mT))[..., 0]
     predicted = (weights * np.where(usable, y[task[..., None], nearest], 0)).sum(-1)
-    return _mean(np.abs(y[task, queries] - predicted) / np.sqrt(1 + np.square(weights).sum(-1)))
+    residuals = np.abs(y[task, queries] - predicted) / np.sqrt(1 + np.square(weights).sum(-1))
+    return _mean_and_bound(residuals, overlap=1)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.special import ndtr, ndtri
 
 from npcurr.errors import InputError
 
@@ -42,13 +42,13 @@ class Prediction:
             return np.logaddexp.reduce(each, axis=0) - np.log(len(each))
 
     def cdf(self, y: ArrayLike) -> np.ndarray:
-        return ndtr(self._standardise(y)).mean(0)
+        return scipy.special.ndtr(self._standardise(y)).mean(0)
 
     def quantile(self, level: float) -> np.ndarray:
         """The value that y stays below with probability `level`."""
         if not 0 < level < 1:
             raise InputError(f"a quantile's level must lie between 0 and 1, got {level}")
-        each = self.means + self.stds * ndtri(level)
+        each = self.means + self.stds * scipy.special.ndtri(level)
         low, high = each.min(0), each.max(0)
         for _ in range(_BISECTIONS if len(each) > 1 else 0):
             middle = (low + high) / 2
@@ -104,4 +104,6 @@ def _log(y: ArrayLike) -> np.ndarray:
 
 def _mean_distance(centre: np.ndarray) -> np.ndarray:
     """E|Z| for Z ~ N(centre, 1)."""
-    return centre * (2 * ndtr(centre) - 1) + np.sqrt(2 / np.pi) * np.exp(-0.5 * centre**2)
+    return centre * (2 * scipy.special.ndtr(centre) - 1) + np.sqrt(2 / np.pi) * np.exp(
+        -0.5 * centre**2
+    )

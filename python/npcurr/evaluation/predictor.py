@@ -9,8 +9,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.special import ndtri
 
 from npcurr import seeds
 from npcurr.errors import InputError
@@ -34,7 +34,7 @@ _CHAINED_POINTS = 64
 def latent_noise(samples: int, width: int) -> np.ndarray:
     """The fixed draws behind a predictive mixture. Every task gets the same, so that a prediction
     does not depend on its place in a batch; they come in opposite pairs, which centres it."""
-    half = ndtri(seeds.generator(0, "latent").random((-(-samples // 2), width)))
+    half = scipy.special.ndtri(seeds.generator(0, "latent").random((-(-samples // 2), width)))
     return np.concatenate([half, -half])[: samples if width else 1].astype(np.float32)
 
 

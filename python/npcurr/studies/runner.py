@@ -80,7 +80,7 @@ def complete(
                 say(
                     f"[{len(jobs) - len(pending)}/{len(jobs)}] {study.path / one.name} "
                     + (f"failed: {reason}" if reason else "is done")
-                    + (f"; at most about {left} left" if pending else ""),
+                    + (f"; about {left} left" if pending else ""),
                     progress,
                 )
 
