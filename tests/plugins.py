@@ -70,7 +70,7 @@ class _Fatal:
 
 
 class Crashing(UniformSampler):
-    def sample(self, count):
+    def __init__(self, size, seed):
         os.kill(os.getpid(), signal.SIGKILL)
 
 

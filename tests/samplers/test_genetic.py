@@ -96,7 +96,9 @@ def test_mutations_are_gaussian_steps_of_the_stated_size():
         [0], [80], population=20_000, elite=0, mutation_rate=1, mutation_scale=0.001, seed=0
     )
     parent, children = children_of_one(ga)
-    assert stats.kstest((children - parent).ravel(), "norm", (0, 0.08)).pvalue > FALSE_ALARM_RATE
+    assert (
+        stats.kstest((children - parent).ravel(), stats.norm(0, 0.08).cdf).pvalue > FALSE_ALARM_RATE
+    )
 
 
 def test_crossover_takes_either_gene_or_blends_them():

@@ -104,7 +104,7 @@ def test_the_report_stands_alone_with_the_verdict_first(study):
 def test_a_study_grows_and_shows_its_failures(copy, study, capsys):
     before = {name: (copy / name / "summary.json").stat().st_mtime_ns for name in RUNS}
     with pytest.raises(SystemExit) as stop:
-        main(arguments(copy, PAIR[0], "plugins:PastTheEnd", budgets=2, suite_tasks=2))
+        main(arguments(copy, PAIR[0], "plugins:PastTheEnd", budgets=2, suite_tasks=2, workers=1))
     assert stop.value.code == 1
     assert before == {name: (copy / name / "summary.json").stat().st_mtime_ns for name in RUNS}
     summary = json.loads((copy / "summary.json").read_bytes())
@@ -121,7 +121,7 @@ def test_a_study_grows_and_shows_its_failures(copy, study, capsys):
 
 def test_a_crash_costs_one_run(copy):
     shutil.rmtree(copy / RUNS[3])
-    found = compare(copy, [PAIR[0], "plugins:Crashing"], workers=1, seeds=2).summary
+    found = compare(copy, [PAIR[0], "plugins:Crashing"], workers=1).summary
     assert [run["strategy"] for run in found["failures"]] == ["plugins:Crashing"] * 2
     assert "its process died" in found["failures"][0]["reason"]
     assert found["verdicts"][1]["pairs"] == 2
@@ -142,7 +142,9 @@ def test_an_unfinished_study_reports_what_is_missing(copy):
 
 def test_a_stopped_study_leaves_no_process_and_continues(without_last_seed, study):
     folder, marker = without_last_seed
-    command = subprocess.Popen([*COMMAND, *arguments(folder, *PAIR)], stderr=subprocess.PIPE)
+    command = subprocess.Popen(
+        [*COMMAND, *arguments(folder, *PAIR, workers=1)], stderr=subprocess.PIPE
+    )
     wait_for(marker.exists)
     with pytest.raises(npcurr.RunError, match="another process"):
         compare(folder)
@@ -155,7 +157,7 @@ def test_a_stopped_study_leaves_no_process_and_continues(without_last_seed, stud
     assert command.returncode == 130
     assert "same command continues" in message and "Traceback" not in message
     assert not lingering.is_running()
-    assert_same_runs(compare(folder).path, study)
+    assert_same_runs(compare(folder, workers=1).path, study)
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_results(without_last_seed, study, tmp_path):
@@ -183,7 +185,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(without_last_seed
 
 
 def test_a_thesis_is_a_study_with_claims_and_figures(tmp_path, capsys):
-    small = flags(**SHARED, population=5)
+    small = flags(**SHARED, population=5, workers=1)
     main(["reproduce", "yoner2024", "--recipe=default", "--seeds=2", f"--out={tmp_path}", *small])
     out, error = capsys.readouterr()
     assert error.startswith("Expected time")
