@@ -27,11 +27,13 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--strategies", nargs="+", default=["uniform", "active_bias"])
     parser.add_argument("--out", help="where to keep the study")
+    parser.add_argument("--charge-passes", action="store_true")
     given, options = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["JAX_COMPILATION_CACHE_DIR"] = f"{folder}/cache"
         os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.1"
         design = ["--seeds", str(given.seeds), "--strategies", *given.strategies]
+        design += ["--charge-passes"] * given.charge_passes
         study = seconds(
             [*COMMAND, "compare", *options, "--out", given.out or f"{folder}/s", *design]
         )
