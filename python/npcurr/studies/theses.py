@@ -108,4 +108,4 @@ def expected_time(studies: Sequence[StudyFolder]) -> str:
             visits += settings.steps * settings.batch_size + passes / PASSES_IN_A_VISIT
     cores = len(usable_cores())
     expected = duration(visits * _CORE_SECONDS_FOR_A_VISIT / cores)
-    return f"Expected time: about {expected} on {cores} CPU cores. It can be stopped and continued."
+    return f"Expected time: about {expected} on {cores} of the CPU's cores; Ctrl-C saves and stops."
