@@ -27,7 +27,9 @@ class Job:
 
 def do(job: Job) -> None:
     from npcurr.runs import driver
+    from npcurr.training import devices
 
+    devices.use_one_cpu_thread()
     if not (job.study / PLAN_FILE).exists():
         raise RunError(f"the worker cannot see {job.study}; all must share it, at that path")
     folder = RunFolder(job.study / job.name)

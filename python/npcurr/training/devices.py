@@ -29,6 +29,14 @@ def available(wanted: int | None = None) -> list[Any]:
     return jax.local_devices()
 
 
+def use_one_cpu_thread() -> None:
+    """For a study's workers, before JAX starts. XLA splits sums among its threads, so a run would
+    otherwise round differently on workers with different numbers of cores."""
+    os.environ["PJRT_NPROC"] = "1"
+    with contextlib.suppress(RuntimeError):
+        jax.config.update("jax_num_cpu_devices", 1)
+
+
 def choose_count(wanted: int | None, batch_size: int) -> int:
     devices = available(wanted)
     if wanted is None:
