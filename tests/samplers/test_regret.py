@@ -13,17 +13,17 @@ def dirty(**options):
     return RegretSampler(floors, np.ones(100), seed=0, **options)
 
 
-def test_draws_follow_the_squared_and_capped_regret():
+def test_draws_follow_the_fourth_power_of_the_capped_regret():
     sampler = RegretSampler([5, -5, 0, 0], margin=0.5, focus=0.6, seed=0)
     sampler.update([0, 1, 2, 3, 3], [6, 100, -1, 9, 0.5])
-    squares = np.array([1, 4, 0, 0.25])
-    np.testing.assert_allclose(sampler.probabilities(), 0.6 * squares / squares.sum() + 0.4 / 4)
+    powers = np.array([1, 2, 0, 0.5]) ** 4
+    np.testing.assert_allclose(sampler.probabilities(), 0.6 * powers / powers.sum() + 0.4 / 4)
 
 
 def test_regret_counts_against_a_tasks_own_headroom():
     sampler = RegretSampler([-4, 0, 0], [1, 1, 1], focus=1, seed=0)
     sampler.update([0, 1, 2], [-1.5, 0.5, 1])
-    np.testing.assert_allclose(sampler.probabilities(), np.array([1, 1, 4]) / 6)
+    np.testing.assert_allclose(sampler.probabilities(), np.array([1, 1, 16]) / 18)
 
 
 def test_unseen_tasks_come_first_and_mastered_ones_are_uniform():

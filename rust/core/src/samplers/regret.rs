@@ -15,6 +15,9 @@ use crate::sum_tree::SumTree;
 
 /// In margins, the headroom assumed for a task that has none, or no ceiling.
 const USUAL_HEADROOM: f64 = 4.0;
+/// Under a lower power, the many clean tasks with a middling regret outweigh the few that the model
+/// gets wrong, and it learns to expect too little noise.
+const SHARPNESS: i32 = 4;
 /// How much the regret of a task without headroom still counts. A model can be wrong about those.
 const FLAT_REGRET_WEIGHT: f64 = 0.25;
 /// The draws that tasks without headroom keep, however many they are.
@@ -53,7 +56,7 @@ impl Standing {
     /// From 0 to 1.
     #[inline]
     fn learnability(&self, margin: f64) -> f64 {
-        squared_share(self.ceiling - self.floor, margin)
+        share(self.ceiling - self.floor, margin).powi(2)
     }
 
     /// From 0 to 1. Regret counts against the task's own headroom; in absolute terms, noisy tasks
@@ -63,14 +66,14 @@ impl Standing {
         let (regret, usual) = (self.loss - self.floor, USUAL_HEADROOM * margin);
         let own = if self.ceiling.is_finite() { self.ceiling - self.floor } else { usual };
         let learnable = self.learnability(margin);
-        learnable * squared_share(regret, own.max(margin))
-            + (1.0 - learnable) * FLAT_REGRET_WEIGHT * squared_share(regret, usual)
+        learnable * share(regret, own.max(margin)).powi(SHARPNESS)
+            + (1.0 - learnable) * FLAT_REGRET_WEIGHT * share(regret, usual).powi(SHARPNESS)
     }
 }
 
 #[inline]
-fn squared_share(part: f64, whole: f64) -> f64 {
-    (part / whole).clamp(0.0, 1.0).powi(2)
+fn share(part: f64, whole: f64) -> f64 {
+    (part / whole).clamp(0.0, 1.0)
 }
 
 #[derive(Clone, Debug)]
