@@ -16,14 +16,17 @@ def dirty(**options):
 def test_draws_follow_the_fourth_power_of_the_capped_regret():
     sampler = RegretSampler([5, -5, 0, 0], margin=0.5, focus=0.6, seed=0)
     sampler.update([0, 1, 2, 3, 3], [6, 100, -1, 9, 0.5])
-    powers = np.array([1, 2, 0, 0.5]) ** 4
-    np.testing.assert_allclose(sampler.probabilities(), 0.6 * powers / powers.sum() + 0.4 / 4)
+    priorities = np.array([0.5, 1, 0, 0.25]) ** 4
+    share = 0.6 * (1 - priorities.mean())
+    expected = share * priorities / priorities.sum() + (1 - share) / 4
+    np.testing.assert_allclose(sampler.probabilities(), expected)
 
 
 def test_regret_counts_against_a_tasks_own_headroom():
     sampler = RegretSampler([-4, 0, 0], [1, 1, 1], focus=1, seed=0)
     sampler.update([0, 1, 2], [-1.5, 0.5, 1])
-    np.testing.assert_allclose(sampler.probabilities(), np.array([1, 1, 16]) / 18)
+    clean, noisy, unlearned = sampler.probabilities()
+    assert clean == pytest.approx(noisy) and unlearned > 4 * noisy
 
 
 def test_unseen_tasks_come_first_and_mastered_ones_are_uniform():
@@ -40,6 +43,12 @@ def test_tasks_without_headroom_keep_a_small_share_from_the_start():
     sampler.update(np.arange(20), np.linspace(-3, 3, 20))
     assert sampler.probabilities()[19] > sampler.probabilities()[20]
     assert follows(sampler.sample(300_000), sampler.probabilities())
+
+
+def test_draws_that_follow_no_regret_are_spread_more_evenly_than_chance():
+    counts = np.bincount(dirty().sample(3000), minlength=100)
+    assert np.ptp(counts[:10]) <= 6 and counts[:10].min() > 250
+    assert counts[10:].min() >= 2 and counts[10:].max() <= 5
 
 
 def test_a_few_tasks_without_headroom_are_not_held_back():

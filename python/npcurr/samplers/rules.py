@@ -132,15 +132,15 @@ class ReplaySampler(Sampler):
 
 
 class RegretSampler(Sampler):
-    """Favours tasks with much left to learn: P ∝ ((loss − floor) / (ceiling − floor))², up to 1.
+    """Favours tasks with much left to learn: P ∝ ((loss − floor) / (ceiling − floor))⁴, up to 1.
 
-    The other draws are uniform, mostly over the tasks whose floor lies well below their ceiling.
+    The other draws sweep evenly, mostly over the tasks whose floor lies well below their ceiling.
     That leaves out noise and constants before they are ever drawn.
 
     >>> sampler = RegretSampler([0.0, 0.0, 2.0], seed=0)
     >>> sampler.update([0, 1, 2], [2.0, 0.0, 2.0])
     >>> sampler.probabilities().round(2)
-    array([0.6, 0.2, 0.2])
+    array([0.58, 0.21, 0.21])
 
     Args:
         floors: For each task, the lowest loss that could be reached on it.
@@ -148,7 +148,8 @@ class RegretSampler(Sampler):
             loss until it has one. By default, or where infinite, four margins above the floor.
         margin: The gap between floor and ceiling from which a task counts as wholly learnable.
             The default suits log-likelihoods in nats.
-        focus: The most of the draws that follow the regrets. As regrets vanish, fewer do.
+        focus: The most of the draws that follow the regrets. Fewer do while most regrets are
+            large, and again as they vanish.
         max_ratio: No task is ever more than this many times as likely as under uniform draws.
     """
 

@@ -7,6 +7,31 @@ use rand_xoshiro::rand_core::{Rng, SeedableRng};
 use crate::state::State;
 use crate::{Error, Result};
 
+/// From uniform bits, a number uniform on [0, 1).
+#[inline]
+pub fn unit(bits: u64) -> f64 {
+    (bits >> 11) as f64 / (1u64 << 53) as f64
+}
+
+/// From uniform bits, a number uniform on `0..count`, to within `count` / 2⁶⁴.
+#[inline]
+pub fn below(bits: u64, count: usize) -> usize {
+    ((u128::from(bits) * count as u128) >> 64) as usize
+}
+
+/// Steps of the golden ratio around a circle. From a random start each point is uniform, and any
+/// stretch of them is spread almost evenly.
+#[derive(Clone, Debug)]
+pub struct Sweep(pub u64);
+
+impl Sweep {
+    #[inline]
+    pub fn bits(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9E37_79B9_7F4A_7C15);
+        self.0
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Random(Xoshiro256PlusPlus);
 
@@ -20,16 +45,14 @@ impl Random {
         self.0.next_u64()
     }
 
-    /// Uniform on [0, 1).
     #[inline]
     pub fn unit(&mut self) -> f64 {
-        (self.bits() >> 11) as f64 / (1u64 << 53) as f64
+        unit(self.bits())
     }
 
-    /// Uniform on `0..count`, to within `count` / 2⁶⁴.
     #[inline]
     pub fn below(&mut self, count: usize) -> usize {
-        ((u128::from(self.bits()) * count as u128) >> 64) as usize
+        below(self.bits(), count)
     }
 
     #[inline]

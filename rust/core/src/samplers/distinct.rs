@@ -39,7 +39,7 @@ pub(super) fn sample<S: Sampler + ?Sized>(sampler: &mut S, count: usize) -> Resu
     let mut attempts = 0;
     while out.len() < count && attempts < 2 * count + size / 4 {
         let wanted = &mut draws[..count - out.len()];
-        sampler.draw(wanted)?;
+        sampler.draw_for_rejection(wanted)?;
         attempts += wanted.len();
         out.extend(wanted.iter().filter(|&&index| seen.insert(index)));
     }

@@ -24,6 +24,12 @@ pub trait Sampler {
     /// Fills `out` with draws, with replacement.
     fn draw(&mut self, out: &mut [i64]) -> Result<()>;
 
+    /// The draws from which a sample without replacement leaves out the repeats.
+    #[doc(hidden)]
+    fn draw_for_rejection(&mut self, out: &mut [i64]) -> Result<()> {
+        self.draw(out)
+    }
+
     /// A function that gives the chance that the next draw is a given task.
     fn distribution(&self) -> Result<impl Fn(usize) -> f64>;
 

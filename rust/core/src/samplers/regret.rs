@@ -2,6 +2,8 @@
 //!
 //! A draw follows the regrets, or is uniform over the tasks that have something to teach, or is
 //! uniform over all. The three shares follow from two sums, so they cost nothing to adapt.
+//! The last two kinds of draw sweep the tasks evenly, as epochs do. Independent draws would visit
+//! some tasks far more often than others by chance, which makes a worse model.
 
 use super::{Sampler, draw_mixture};
 use crate::Result;
@@ -9,7 +11,7 @@ use crate::error::{
     check_indices, check_length, check_losses, check_setting, check_share, check_size,
     check_values, is_loss,
 };
-use crate::random::Random;
+use crate::random::{Random, Sweep, below, unit};
 use crate::state::{Persistent, State};
 use crate::sum_tree::SumTree;
 
@@ -82,6 +84,8 @@ pub struct Regret {
     tasks: Vec<Standing>,
     priorities: SumTree,
     learnabilities: SumTree,
+    /// Over all tasks, and over the learnabilities.
+    sweeps: [Sweep; 2],
     random: Random,
 }
 
@@ -105,16 +109,23 @@ impl Regret {
         seed: u64,
     ) -> Result<Self> {
         check_size(floors.len())?;
-        Self::of(standings(floors, ceilings)?, settings, Random::new(seed))
+        let mut random = Random::new(seed);
+        let sweeps = [Sweep(random.bits()), Sweep(random.bits())];
+        Self::of(standings(floors, ceilings)?, settings, sweeps, random)
     }
 
-    fn of(tasks: Vec<Standing>, settings: RegretSettings, random: Random) -> Result<Self> {
+    fn of(
+        tasks: Vec<Standing>,
+        settings: RegretSettings,
+        sweeps: [Sweep; 2],
+        random: Random,
+    ) -> Result<Self> {
         settings.check()?;
         let mut priorities = SumTree::new(tasks.len());
         let mut learnabilities = priorities.clone();
         priorities.fill(|index, _| tasks[index].priority(settings.margin));
         learnabilities.fill(|index, _| tasks[index].learnability(settings.margin));
-        Ok(Self { settings, tasks, priorities, learnabilities, random })
+        Ok(Self { settings, tasks, priorities, learnabilities, sweeps, random })
     }
 
     pub fn standings(&self) -> &[Standing] {
@@ -146,9 +157,30 @@ impl Regret {
             (self.priorities.total() / size, self.learnabilities.total() / size);
         // No leaf is above 1, so a share of `reach` times the mean keeps within half of the bound.
         let reach = (self.settings.max_ratio - 1.0) / 2.0;
-        let by_regret = self.settings.focus.min(reach * priority);
+        // While most tasks are far from their floors, the priorities tell few of them apart.
+        let mastery = if priority < learnable { 1.0 - priority / learnable } else { 0.0 };
+        let by_regret = (self.settings.focus * mastery).min(reach * priority);
         let unfocused = FLAT_SHARE / (1.0 - learnable).max(FLAT_SHARE);
         (by_regret, (1.0 - by_regret - unfocused).clamp(0.0, reach * learnable))
+    }
+
+    /// `bits` places each draw that does not follow the priorities.
+    fn draw_by(&mut self, out: &mut [i64], bits: impl Fn(&mut Sweep, &mut Random) -> u64) {
+        let (size, (by_regret, by_learnability)) = (self.size(), self.shares());
+        let (random, [over_all, over_learnable]) = (&mut self.random, &mut self.sweeps);
+        // Both trees are searched a batch at a time; the places left open go to the second.
+        let mut masses = Vec::new();
+        draw_mixture(&self.priorities, by_regret, random, out, |random| {
+            if random.unit() * (1.0 - by_regret) >= by_learnability {
+                return below(bits(over_all, random), size);
+            }
+            masses.push(unit(bits(over_learnable, random)) * self.learnabilities.total());
+            size
+        });
+        let mut found = vec![0; masses.len()];
+        self.learnabilities.find(&mut masses, &mut found);
+        let open = out.iter_mut().filter(|index| **index == size as i64);
+        open.zip(found).for_each(|(place, index)| *place = index);
     }
 }
 
@@ -158,18 +190,12 @@ impl Sampler for Regret {
     }
 
     fn draw(&mut self, out: &mut [i64]) -> Result<()> {
-        let (size, (by_regret, by_learnability)) = (self.size(), self.shares());
-        let random = &mut self.random;
-        if by_learnability == 0.0 {
-            draw_mixture(&self.priorities, by_regret, random, out, |r| r.below(size));
-            return Ok(());
-        }
-        // Both trees are searched a batch at a time; the places left open go to the second.
-        draw_mixture(&self.priorities, by_regret, random, out, |_| size);
-        let open: Vec<_> = out.iter_mut().filter(|index| **index == size as i64).collect();
-        let (mut others, share) = (vec![0; open.len()], by_learnability / (1.0 - by_regret));
-        draw_mixture(&self.learnabilities, share, random, &mut others, |r| r.below(size));
-        open.into_iter().zip(others).for_each(|(place, index)| *place = index);
+        self.draw_by(out, |sweep, _| sweep.bits());
+        Ok(())
+    }
+
+    fn draw_for_rejection(&mut self, out: &mut [i64]) -> Result<()> {
+        self.draw_by(out, |_, random| random.bits());
         Ok(())
     }
 
@@ -221,6 +247,7 @@ impl Persistent for Regret {
         state.put_reals("floors", self.tasks.iter().map(|task| task.floor));
         state.put_reals("ceilings", self.tasks.iter().map(|task| task.ceiling));
         state.put_reals("losses", self.tasks.iter().map(|task| task.loss));
+        state.put_integers("sweeps", self.sweeps.iter().map(|sweep| sweep.0 as i64));
         self.random.save(&mut state);
         state
     }
@@ -237,6 +264,7 @@ impl Persistent for Regret {
         for (task, &loss) in tasks.iter_mut().zip(state.reals("losses", size, is_ceiling)?) {
             task.loss = loss;
         }
-        Self::of(tasks, settings, Random::load(state)?)
+        let sweeps = state.integers("sweeps", 2, |_| true)?;
+        Self::of(tasks, settings, [0, 1].map(|k| Sweep(sweeps[k] as u64)), Random::load(state)?)
     }
 }
