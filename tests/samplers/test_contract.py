@@ -94,7 +94,7 @@ def test_seeds_pin_the_stream(name):
         "weighted": [37, 16, 48, 3, 5, 8],
         "active_bias": [36, 15, 5, 49, 8, 3],
         "replay": [39, 19, 48, 5, 5, 7],
-        "regret": [33, 40, 20, 1, 14, 32],
+        "regret": [33, 40, 14, 45, 26, 7],
     }
     assert trained(name, seed=7).sample(6).tolist() == pinned[name]
     assert trained(name, seed=8).sample(6).tolist() != pinned[name]

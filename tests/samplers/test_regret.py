@@ -37,9 +37,9 @@ def test_unseen_tasks_come_first_and_mastered_ones_are_uniform():
     np.testing.assert_allclose(sampler.probabilities(), 0.25)
 
 
-def test_tasks_without_headroom_keep_a_small_share_from_the_start():
+def test_tasks_without_headroom_keep_a_quarter_of_the_draws_from_the_start():
     sampler = dirty()
-    assert sampler.probabilities()[10:].sum() == pytest.approx(0.1)
+    assert sampler.probabilities()[10:].sum() == pytest.approx(0.25)
     sampler.update(np.arange(20), np.linspace(-3, 3, 20))
     assert sampler.probabilities()[19] > sampler.probabilities()[20]
     assert follows(sampler.sample(300_000), sampler.probabilities())
@@ -47,8 +47,8 @@ def test_tasks_without_headroom_keep_a_small_share_from_the_start():
 
 def test_draws_that_follow_no_regret_are_spread_more_evenly_than_chance():
     counts = np.bincount(dirty().sample(3000), minlength=100)
-    assert np.ptp(counts[:10]) <= 6 and counts[:10].min() > 250
-    assert counts[10:].min() >= 2 and counts[10:].max() <= 5
+    assert np.ptp(counts[:10]) <= 6 and counts[:10].min() > 200
+    assert np.ptp(counts[10:]) <= 4 and counts[10:].min() > 5
 
 
 def test_a_few_tasks_without_headroom_are_not_held_back():
@@ -67,7 +67,7 @@ def test_no_task_is_starved_or_captures_the_sampler(tasks, ratio):
     sampler.update(np.arange(len(losses)), losses)
     relative = sampler.probabilities() * len(losses)
     assert relative.mean() == pytest.approx(1)
-    assert relative.min() > 0.0999 and relative.max() <= ratio * (1 + 1e-9)
+    assert relative.min() > 0.2499 and relative.max() <= ratio * (1 + 1e-9)
 
 
 def test_replacing_tasks_is_as_building_with_them():

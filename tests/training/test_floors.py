@@ -74,7 +74,7 @@ def test_a_changing_pool_gets_new_floors_and_junk_gets_few_draws():
     done = run_to_end(trainer(strategy="fresh+regret", tasks="junk", steps=100))
     verdicts, kinds = done.curriculum.sampler.judge()["verdict"], done.source.ids()["kind"]
     np.testing.assert_array_equal(verdicts == "unlearnable", kinds == "junk")
-    assert done.record.summary()["kinds"]["junk"]["share_of_draws"] < 0.2
+    assert done.record.summary()["kinds"]["junk"]["share_of_draws"] < 0.3
 
 
 def test_poor_series_are_listed_by_the_users_ids(tmp_path):

@@ -1,6 +1,6 @@
 """Each thesis's claims, as tests on the studies that re-run it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +17,6 @@ STALLED_NLL = 0.8
 """On `noisy`, a model that ignores its context scores 0.88."""
 _CLAIMED_RMSE_CHANGE = -0.1
 _UNIFORM, _SCREENER, _BIAS, _BOTH = VARIANTS
-
-Parts = Mapping[str, Findings]
 
 
 class Outcome(NamedTuple):

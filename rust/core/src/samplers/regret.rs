@@ -22,8 +22,9 @@ const USUAL_HEADROOM: f64 = 4.0;
 const SHARPNESS: i32 = 4;
 /// How much the regret of a task without headroom still counts. A model can be wrong about those.
 const FLAT_REGRET_WEIGHT: f64 = 0.25;
-/// The draws that tasks without headroom keep, however many they are.
-const FLAT_SHARE: f64 = 0.1;
+/// The draws that tasks without headroom keep, however many they are. With less, a model that is
+/// given few points of such a task is too sure that it is a learnable one.
+const FLAT_SHARE: f64 = 0.25;
 
 #[derive(Clone, Copy, Debug)]
 pub struct RegretSettings {
