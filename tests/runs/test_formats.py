@@ -1,4 +1,4 @@
-"""Runs that earlier versions stored. Never regenerate them: add a migration instead."""
+"""What earlier versions stored. Never regenerate it: add a migration instead."""
 
 import shutil
 from pathlib import Path
@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import npcurr
+from npcurr.samplers import RegretSampler
+from npcurr.studies.folder import Study
 
 FORMAT_1 = Path(__file__).parent / "format1"
 
@@ -27,3 +29,19 @@ def test_a_run_of_format_1_loads_and_resumes(tmp_path, name, mean_and_std, nll):
     assert [row["steps"] for row in run.metrics] == [8, 16, 24, 32, 40, 42]
     assert run.summary["test"]["nll"] == pytest.approx(nll, abs=0.1)
     assert (folder / "report.html").exists()
+
+
+def test_a_study_of_format_1_keeps_its_verdict(tmp_path):
+    folder = shutil.copytree(FORMAT_1 / "study", tmp_path / "study")
+    assert "no detectable difference" in npcurr.report(folder).read_text(encoding="utf-8")
+    summary = Study(folder).summary
+    assert not summary["failures"]
+    assert summary["verdicts"][0]["estimate"] == pytest.approx(0.021298, abs=1e-6)
+
+
+def test_a_regret_sampler_of_format_1_continues_its_stream():
+    sampler = RegretSampler(np.zeros(5))
+    with np.load(FORMAT_1 / "regret.npz") as state:
+        sampler.load_state_dict(state)
+    assert sampler.standings()[2].tolist() == [2, 1, 1, 0.5, 3]
+    assert sampler.sample(8).tolist() == [0, 4, 2, 3, 0, 3, 3, 3]
