@@ -88,6 +88,20 @@ def _along_a_line(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return least
 
 
+def _nearest(
+    x: np.ndarray, absent: np.ndarray, queries: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """[tasks, queries, count]: the places of each query's neighbours, and which are present."""
+    task = np.arange(len(x))[:, None]
+    # Around a point of the task's own, float32 ranks the distances well enough.
+    x = (x - x[task, queries[:, :1]]).astype(np.float32)
+    distances = -2 * x[task, queries] @ x.mT
+    distances += np.where(absent, np.inf, np.square(x).sum(-1))[:, None]
+    distances[task, np.arange(queries.shape[1]), queries] = np.inf
+    nearest = np.argpartition(distances, count - 1, axis=-1)[..., :count].copy()
+    return nearest, np.isfinite(np.take_along_axis(distances, nearest, -1))
+
+
 def _among_neighbours(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Some of the points, each against the plane through its nearest neighbours."""
     absent = np.isnan(y)
@@ -95,20 +109,18 @@ def _among_neighbours(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     tasks, points, width = x.shape
     task = np.arange(tasks)[:, None]
     queries = np.argsort(absent, axis=1, kind="stable")[:, :_QUERIES]
-    at = x[task, queries]
-    distances = (np.square(x).sum(-1) + np.where(absent, np.inf, 0))[:, None] - 2 * at @ x.mT
-    distances[task, np.arange(queries.shape[1]), queries] = np.inf
     count = min(2 * width + 2, points - 1)
-    nearest = np.argpartition(distances, count - 1, axis=-1)[..., :count]
-    usable = np.isfinite(np.take_along_axis(distances, nearest, -1))
+    nearest, usable = _nearest(x, absent, queries, count)
+    # One flat index gathers several times as fast as two that broadcast.
+    nearest += points * task[..., None]
 
-    offsets = x[task[..., None], nearest] - at[:, :, None]
+    offsets = x.reshape(-1, width).take(nearest, axis=0) - x[task, queries][:, :, None]
     even = usable / usable.sum(-1, keepdims=True)
     centre = even[..., None, :] @ offsets
     offsets = (offsets - centre) * usable[..., None]
     scatter = offsets.mT @ offsets
     ridge = 1e-3 * np.trace(scatter, axis1=-2, axis2=-1)[..., None, None] + _TIE**2
     weights = even - (offsets @ np.linalg.solve(scatter + ridge * np.eye(width), centre.mT))[..., 0]
-    predicted = (weights * np.where(usable, y[task[..., None], nearest], 0)).sum(-1)
+    predicted = (weights * np.where(usable, y.take(nearest), 0)).sum(-1)
     residuals = np.abs(y[task, queries] - predicted) / np.sqrt(1 + np.square(weights).sum(-1))
     return _mean_and_bound(residuals, overlap=1)
