@@ -1,6 +1,6 @@
 """Parity and speed on whatever device JAX finds. The targets are for an H100.
 
-python benches/device.py [--steps 15000] [--seeds 5]
+python benches/device.py [--steps 15000] [--seeds 5] [--workers N]
 """
 
 import argparse
@@ -14,6 +14,7 @@ import numpy as np
 import npcurr
 from npcurr.config.resolve import resolve
 from npcurr.models.base import task_losses
+from npcurr.models.compilation import compiled
 from npcurr.models.layers import fold
 from npcurr.runs.driver import build_trainer
 from npcurr.training import devices
@@ -25,18 +26,17 @@ def parity(model: str) -> float:
     network, source = trainer.program.model, trainer.source
     tasks = source.scaling.to_model(next(source.test_batches()).take(slice(16)))
     noise = np.random.default_rng(0).standard_normal((1, 16, network.latent_width), np.float32)
-    params = jax.jit(network.init, static_argnums=3)(jax.random.key(0), tasks, noise, True)
+    params = compiled(network.init, static_argnums=3)(jax.random.key(0), tasks, noise, True)
 
-    @jax.jit
+    @compiled
     @jax.value_and_grad
     def loss(params, tasks, noise):
         return task_losses(tasks, network.apply(fold(params), tasks, noise, True)).mean()
 
-    with jax.default_matmul_precision("highest"):
-        here, on_cpu = (
-            jax.tree.leaves(jax.device_get(loss(*jax.device_put((params, tasks, noise), device))))
-            for device in (jax.devices()[0], jax.devices("cpu")[-1])
-        )
+    here, on_cpu = (
+        jax.tree.leaves(jax.device_get(loss(*jax.device_put((params, tasks, noise), device))))
+        for device in (jax.devices()[0], jax.devices("cpu")[-1])
+    )
     return max(np.abs(ours - theirs).max() for ours, theirs in zip(here, on_cpu, strict=True))
 
 
@@ -61,12 +61,12 @@ def one_run(steps: int) -> tuple[float, float]:
     return seconds, 1 - sum(busy) / seconds
 
 
-def thesis(steps: int, seeds: int) -> float:
+def thesis(steps: int, seeds: int, workers: int | None) -> float:
     with tempfile.TemporaryDirectory() as folder:
         began = time.perf_counter()
         options = {"parts": ["families", "noisy"], "steps": steps, "seeds": seeds}
-        failures = npcurr.reproduce("mihai2024", out=folder, **options).summary["failures"]
-        assert not failures, failures
+        study = npcurr.reproduce("mihai2024", out=folder, workers=workers, **options)
+        assert not study.summary["failures"], study.summary["failures"]
         return time.perf_counter() - began
 
 
@@ -74,6 +74,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=15_000)
     parser.add_argument("--seeds", type=int, default=5, help="0 leaves out the thesis's runs")
+    parser.add_argument("--workers", type=int)
     parser.add_argument("--models", nargs="*", default=["np", "cnp", "anp", "tnp"])
     given = parser.parse_args()
     # The study's workers need the GPU's memory too.
@@ -85,5 +86,5 @@ if __name__ == "__main__":
     print(f"{given.steps:,} steps of mihai2024: {seconds:.1f} s (target for 15,000: 10 s)")
     print(f"the host's share: {host:.2%} (target 5%)")
     if given.seeds:
-        seconds = thesis(given.steps, given.seeds)
+        seconds = thesis(given.steps, given.seeds, given.workers)
         print(f"the thesis's {8 * given.seeds} runs: {seconds:.0f} s (goal for 40: 180 s)")

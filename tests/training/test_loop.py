@@ -35,6 +35,14 @@ def test_two_devices_and_an_uneven_batch_agree_with_one_device():
     assert one.loss == pytest.approx(two.loss, abs=1e-4)
 
 
+def test_every_product_of_a_step_would_keep_all_of_float32_on_a_gpu():
+    built = trainer(strategy="screenernet")
+    step = built.program.run.lower(built._state, built._pool, built._block(np.zeros(0)))
+    products = [line for line in step.as_text().splitlines() if "dot_general" in line]
+    assert products
+    assert all("HIGHEST" in product for product in products)
+
+
 @pytest.fixture(scope="module")
 def trained():
     return run_to_end(

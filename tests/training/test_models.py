@@ -135,14 +135,14 @@ def test_function_samples_are_seeded_and_differ(model):
 
 
 def test_many_lengths_compile_few_shapes(model):
-    before = predictor._optimised._cache_size()
+    before = predictor._compiled_forward(quickly=False)._cache_size()
     for length in range(1, 60, 3):
         model.predict(
             rng.normal(size=(length, 2)),
             rng.normal(size=(length, 3)),
             rng.normal(size=(61 - length, 2)),
         )
-    assert predictor._optimised._cache_size() - before <= 2
+    assert predictor._compiled_forward(quickly=False)._cache_size() - before <= 2
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import copy
 import sys
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any
 
 import jax
@@ -18,7 +19,8 @@ from npcurr.evaluation import metrics
 from npcurr.evaluation.prediction import Prediction
 from npcurr.evaluation.queries import Query, context_bucket, target_bucket
 from npcurr.machine import usable_cores
-from npcurr.models.base import COMPILE_QUICKLY, Model, Params, blank, tasks_in_cache
+from npcurr.models.base import Model, Params, blank, tasks_in_cache
+from npcurr.models.compilation import compiled
 from npcurr.models.layers import fold
 from npcurr.models.residual import Residual
 from npcurr.tasks import Tasks
@@ -54,8 +56,9 @@ def _forward(model: Model, params: Params, tasks: Tasks, noise: jax.Array) -> ja
     return found.reshape(*found.shape[:2], count, *found.shape[4:])
 
 
-_optimised = jax.jit(_forward, static_argnums=0)
-_unoptimised = jax.jit(_forward, static_argnums=0, compiler_options=COMPILE_QUICKLY)
+@cache
+def _compiled_forward(quickly: bool) -> Any:
+    return compiled(_forward, quickly, static_argnums=0)
 
 
 def _tasks_at_once(points: int) -> int:
@@ -70,12 +73,12 @@ class Predictor:
         self.model, self.params, self.scaling = model, params, scaling
         self._noise, self.latent_samples = noise, len(noise)
         self._folded = jax.device_put(fold(params))
-        self._forward, self._most_single_calls = _optimised, 4
+        self._forward, self._most_single_calls = _compiled_forward(quickly=False), 4
 
     def for_little_work(self) -> "Predictor":
         """The same model, quicker to compile and slower to run."""
         twin = copy.copy(self)
-        twin._forward, twin._most_single_calls = _unoptimised, sys.maxsize
+        twin._forward, twin._most_single_calls = _compiled_forward(quickly=True), sys.maxsize
         return twin
 
     def predict(self, x_context: ArrayLike, y_context: ArrayLike, x: ArrayLike) -> Prediction:

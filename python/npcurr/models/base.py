@@ -8,8 +8,6 @@ import jax.numpy as jnp
 from npcurr.tasks import Tasks
 
 Params = Any
-COMPILE_QUICKLY = {"xla_backend_optimization_level": 0}
-"""For a program that does so little that optimising it would take longer than it saves."""
 
 
 class Output(NamedTuple):

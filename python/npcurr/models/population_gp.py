@@ -6,7 +6,7 @@ constant, linear and noise terms.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy.linalg import solve_triangular
 
+from npcurr.models.compilation import compiled
 from npcurr.tasks import Tasks
 
 _KNOTS = 24
@@ -119,13 +120,11 @@ class PopulationGP:
 
     def posterior(self, tasks: Tasks) -> tuple[jax.Array, jax.Array]:
         """Mean and standard deviation, [tasks, points, y width]; see `Curve.posterior`."""
-        # A GPU's default products are too coarse for a nearly singular covariance.
-        with jax.default_matmul_precision("highest"):
-            mean, variance = _each(
-                lambda curve, y, given: curve.posterior(tasks.x, y, given),
-                self.curves,
-                *map(_outputs_first, (tasks.y, tasks.context_mask)),
-            )
+        mean, variance = _each(
+            lambda curve, y, given: curve.posterior(tasks.x, y, given),
+            self.curves,
+            *map(_outputs_first, (tasks.y, tasks.context_mask)),
+        )
         return jnp.moveaxis(mean, 0, -1), jnp.moveaxis(jnp.sqrt(variance), 0, -1)
 
     def mean_shape(self, x: jax.Array) -> jax.Array:
@@ -141,8 +140,7 @@ class PopulationGP:
             mean = curve.mean(x)
             return mean + jnp.sqrt(1 - share) * (y - mean) + jnp.sqrt(share) * draw
 
-        with jax.default_matmul_precision("highest"):
-            blended = _each(one_output, self.curves, *map(_outputs_first, (y, noise)))
+        blended = _each(one_output, self.curves, *map(_outputs_first, (y, noise)))
         return jnp.moveaxis(blended, 0, -1)
 
     @classmethod
@@ -154,8 +152,6 @@ class PopulationGP:
         )
 
 
-@jax.jit
-@jax.value_and_grad
 def _misfit(
     free: tuple, knots: jax.Array, x: jax.Array, y: jax.Array, given: jax.Array
 ) -> jax.Array:
@@ -168,6 +164,11 @@ def _misfit(
         + jnp.square(curve.log_lengths).sum()
     )
     return (nll + prior / 2) / given.sum().clip(1)
+
+
+@cache
+def _misfit_and_gradient() -> Any:
+    return compiled(jax.value_and_grad(_misfit))
 
 
 def _least_squares_mean(knots: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -201,8 +202,7 @@ def _fit_curve(x: np.ndarray, y: np.ndarray) -> Curve:
     inputs = jax.device_put((knots, x, np.nan_to_num(y), given))
 
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        with jax.default_matmul_precision("highest"):
-            value, gradient = _misfit(unravel(flat), *inputs)
+        value, gradient = _misfit_and_gradient()(unravel(flat), *inputs)
         if not np.isfinite(value):
             return 1e6, np.zeros_like(flat)
         return float(value), np.concatenate([np.ravel(part) for part in gradient], dtype=np.float64)

@@ -1,4 +1,4 @@
-"""Which devices a run uses, and what the compiler is told about them."""
+"""Which devices a run uses, and whether it fits in their memory."""
 
 import contextlib
 import os
@@ -13,7 +13,6 @@ from npcurr.machine import usable_cores
 
 _TASKS_FOR_A_CORE = 8
 _MOST_CPU_DEVICES = 16
-_A_YEAR = 365 * 24 * 3600
 
 
 def available(wanted: int | None = None) -> list[Any]:
@@ -52,18 +51,6 @@ def describe(devices: Sequence[Any]) -> str:
     if devices[0].platform == "cpu":
         return f"{len(devices)} CPU device{'s' * (len(devices) > 1)}"
     return f"{len(devices)} {devices[0].platform.upper()} ({devices[0].device_kind})"
-
-
-def compiler_options(device: Any) -> dict[str, Any]:
-    """By default XLA aborts the process when one CPU device waits 40 s for another, which a
-    suspended process or a sleeping laptop brings about."""
-    if device.platform != "cpu":
-        return {}
-    return {
-        "xla_cpu_collective_call_terminate_timeout_seconds": _A_YEAR,
-        "xla_cpu_collective_call_warn_stuck_seconds": _A_YEAR // 2,
-        "xla_cpu_collective_timeout_seconds": _A_YEAR,
-    }
 
 
 def free_memory(device: Any) -> int:

@@ -10,10 +10,10 @@ import jax.numpy as jnp
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from npcurr.curricula.protocols import Outcome, Weighter
-from npcurr.models.base import COMPILE_QUICKLY, Model, Params, blank, task_losses, tasks_in_cache
+from npcurr.models.base import Model, Params, blank, task_losses, tasks_in_cache
+from npcurr.models.compilation import compiled
 from npcurr.models.layers import fold
 from npcurr.tasks import Tasks
-from npcurr.training import devices
 from npcurr.training.optimiser import AXIS, Optimiser
 from npcurr.training.packing import Packed, Packing
 
@@ -92,7 +92,7 @@ class Program:
             weighter = self.weighter and self.weighter.init(_key(weighter_key), self._example())
             return State(params, self.optimiser.directions().init(params), weighter)
 
-        return jax.jit(start, compiler_options=COMPILE_QUICKLY)
+        return compiled(start, quickly=True)
 
     @cached_property
     def run(self) -> Any:
@@ -101,7 +101,7 @@ class Program:
         on_each_device = jax.shard_map(
             self._run_block, mesh=self._mesh, in_specs=whole, out_specs=whole, check_vma=False
         )
-        return jax.jit(on_each_device, compiler_options=devices.compiler_options(self.devices[0]))
+        return compiled(on_each_device)
 
     def _run_block(self, state: State, pool: Any, block: Block) -> tuple[State, Report]:
         def advance(row: jax.Array, carried: tuple[State, Report]) -> tuple[State, Report]:

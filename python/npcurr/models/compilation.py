@@ -1,0 +1,38 @@
+"""How every program that runs a model is compiled."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+_A_YEAR = 365 * 24 * 3600
+_OPTIONS: dict[str, dict[str, Any]] = {
+    # By default XLA aborts the process when one CPU device waits 40 s for another, which a
+    # suspended process or a sleeping laptop brings about.
+    "cpu": {
+        "xla_cpu_collective_call_terminate_timeout_seconds": _A_YEAR,
+        "xla_cpu_collective_call_warn_stuck_seconds": _A_YEAR // 2,
+        "xla_cpu_collective_timeout_seconds": _A_YEAR,
+    },
+    "gpu": {
+        # A run repeats bit for bit, and compiles without timing a choice of kernels.
+        "xla_gpu_deterministic_ops": True,
+        # The kernels are tiny: a loop of them is one CUDA graph, whose branches run side by side.
+        "xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUSTOM_CALL,WHILE",
+        "xla_gpu_graph_min_graph_size": 1,
+        "xla_gpu_command_buffer_scheduling_mode": "CONCURRENT",
+    },
+}
+_QUICKLY = {"xla_backend_optimization_level": 0}
+
+
+def compiled(function: Callable[..., Any], quickly: bool = False, **arguments: Any) -> Any:
+    """`jax.jit` for the backend at hand, which this starts.
+
+    `quickly` suits a program that does so little that optimising it would take longer than it
+    saves. Products keep all of float32: a GPU's default of 10 bits is too coarse for attention's
+    narrow windows, and for a nearly singular covariance.
+    """
+    options = _OPTIONS.get(jax.default_backend(), {}) | (_QUICKLY if quickly else {})
+    precise = jax.default_matmul_precision("highest")(function)
+    return jax.jit(precise, compiler_options=options, **arguments)
