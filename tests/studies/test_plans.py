@@ -67,7 +67,17 @@ def test_genetic_passes_are_charged_to_its_budget(steps):
     assert plan.settings_of(Arm("fresh"), 0).steps == steps
 
 
-def test_workers_share_no_core_and_no_gpu():
+@pytest.mark.parametrize("name", ["XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION"])
+def test_workers_on_one_gpu_divide_its_memory(name, monkeypatch):
+    monkeypatch.setenv(name, "0.5")
+    limits = [
+        {key: float(value) for key, value in seat.environment.items() if "FRACTION" in key}
+        for seat in seats(3, 40, list(range(16)), ["0", "1"])
+    ]
+    assert limits == [{name: 0.25}, {name: 0.5}, {name: 0.25}]
+
+
+def test_workers_use_every_gpu_and_share_no_core():
     on_gpus = seats(None, 40, list(range(5)), ["2", "GPU-7"])
     assert [seat.environment["CUDA_VISIBLE_DEVICES"] for seat in on_gpus] == ["2", "GPU-7"]
     assert [seat.cores for seat in on_gpus] == [[0, 1, 2], [3, 4]]

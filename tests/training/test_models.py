@@ -13,6 +13,7 @@ from npcurr.evaluation import predictor
 from npcurr.evaluation.predictor import Predictor, latent_noise
 from npcurr.models import attention, build_model
 from npcurr.models.base import blank, task_losses
+from npcurr.models.compilation import compiled
 from npcurr.models.layers import LayerNorm, Unit, fold
 from npcurr.tasks import Tasks
 from npcurr.tasks.scaling import Axis, Scaling
@@ -165,7 +166,7 @@ def test_bad_arrays_are_named(model, arguments, message):
 
 def assert_same_function(ours, plain, *inputs):
     def value_and_gradients(function):
-        return jax.jit(jax.value_and_grad(lambda inputs: jnp.sin(function(*inputs)).sum()))(inputs)
+        return compiled(jax.value_and_grad(lambda inputs: jnp.sin(function(*inputs)).sum()))(inputs)
 
     for found, expected in zip(
         *(jax.tree.leaves(value_and_gradients(f)) for f in (ours, plain)), strict=True

@@ -21,6 +21,9 @@ from npcurr.errors import InputError, RunError
 from npcurr.studies.options import Workers
 
 _BYTES_FOR_A_WORKER = 1.2e9
+_WORKERS_FOR_A_GPU = 4
+_MEMORY_LIMITS = ("XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION")
+_USUAL_MEMORY_LIMIT = 0.75
 _SECONDS_TO_CONNECT = 10
 
 
@@ -48,18 +51,35 @@ def _count_gpus() -> int:
 
 
 def seats(wanted: int | None, jobs: int, cores: list[int], gpus: list[str]) -> list[Seat]:
-    """Each worker gets its own cores and sees one GPU, whose memory it takes as it needs it."""
+    """Each worker gets its own cores, and its own part of one GPU's memory.
+
+    Several share a GPU, since a small run spends much of its time on the host.
+    """
     room = max(1, int(psutil.virtual_memory().available / _BYTES_FOR_A_WORKER))
-    count = min(jobs, wanted or min(len(gpus or cores), room))
+    usual = len(cores)
+    if gpus:
+        usual = max(len(gpus), min(len(cores) // 2, _WORKERS_FOR_A_GPU * len(gpus)))
+    count = min(jobs, wanted or min(usual, room))
     shares = np.array_split(cores, min(count, len(cores)))
-    common = {"OPENBLAS_NUM_THREADS": "1", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
     return [
         Seat(
             shares[place % len(shares)].tolist(),
-            common | ({"CUDA_VISIBLE_DEVICES": gpus[place % len(gpus)]} if gpus else {}),
+            {"OPENBLAS_NUM_THREADS": "1"} | (_part_of_a_gpu(gpus, place, count) if gpus else {}),
         )
         for place in range(count)
     ]
+
+
+def _part_of_a_gpu(gpus: list[str], place: int, workers: int) -> dict[str, str]:
+    # JAX knows the limit by two names, and refuses to be given both.
+    name = next(filter(os.environ.get, _MEMORY_LIMITS), _MEMORY_LIMITS[0])
+    whole = float(os.environ.get(name) or _USUAL_MEMORY_LIMIT)
+    sharing = len(range(place % len(gpus), workers, len(gpus)))
+    return {
+        "CUDA_VISIBLE_DEVICES": gpus[place % len(gpus)],
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+        name: str(whole / sharing),
+    }
 
 
 def _settle(cores: list[int], lifeline: Any) -> None:

@@ -29,7 +29,7 @@ class Workers(Strict):
     """Where a study runs. It changes no result."""
 
     workers: int | None = Field(None, ge=1, le=1024)
-    """Runs at once on this machine; by default one for each GPU, or else each core."""
+    """Runs at once on this machine; by default up to 4 for each GPU, or else one a core."""
     scheduler: str | None = None
     """The address of a Dask scheduler, whose workers then do the runs."""
 
