@@ -16,7 +16,9 @@ import pytest
 
 import npcurr
 from npcurr.cli import main
+from npcurr.machine import usable_cores
 from npcurr.runs.folder import Run
+from npcurr.studies.executors import LocalExecutor, seats
 from small_runs import COMMAND, SMALL, flags, outcome
 
 PAIR = ["plugins:Lingering", "active_bias"]
@@ -158,6 +160,16 @@ def test_a_stopped_study_leaves_no_process_and_continues(without_last_seed, stud
     assert "same command continues" in message and "Traceback" not in message
     assert not lingering.is_running()
     assert_same_runs(compare(folder, workers=1).path, study)
+
+
+def test_a_worker_that_grows_is_kept():
+    def grow(megabytes):
+        sys.__dict__.setdefault("ballast", []).append(b"x" * (megabytes * 10**6))
+        time.sleep(1.1 if megabytes else 0)  # loky looks at a worker's memory once a second
+        return os.getpid()
+
+    with LocalExecutor(seats(1, 1, usable_cores(), [])) as executor:
+        assert len({executor.submit(grow, size).result() for size in (0, 400, 0)}) == 1
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_results(without_last_seed, study, tmp_path):

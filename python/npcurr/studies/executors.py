@@ -21,6 +21,11 @@ from npcurr.errors import InputError, RunError
 from npcurr.studies.options import Workers
 
 _BYTES_FOR_A_WORKER = 1.2e9
+_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    # loky replaces a worker that grows by 300 MB, as one does by compiling a second program.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "2e9",
+}
 _WORKERS_FOR_A_GPU = 4
 _MEMORY_LIMITS = ("XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION")
 _USUAL_MEMORY_LIMIT = 0.75
@@ -64,7 +69,7 @@ def seats(wanted: int | None, jobs: int, cores: list[int], gpus: list[str]) -> l
     return [
         Seat(
             shares[place % len(shares)].tolist(),
-            {"OPENBLAS_NUM_THREADS": "1"} | (_part_of_a_gpu(gpus, place, count) if gpus else {}),
+            _ENVIRONMENT | (_part_of_a_gpu(gpus, place, count) if gpus else {}),
         )
         for place in range(count)
     ]

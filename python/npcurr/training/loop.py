@@ -111,6 +111,8 @@ class Trainer:
         count = length * self.settings.batch_size
         slots = self._checked_slots("sampler", self.curriculum.sampler.sample(count), count)
         self._state, report = self._run(self._state, self._pool, self._block(slots))
+        for part in report:
+            part.copy_to_host_async()
         self.step += length
 
         earlier, self._pending = (
