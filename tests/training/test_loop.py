@@ -183,7 +183,9 @@ def test_the_screener_approaches_its_objectives_minimiser(network):
         )
         return screener.weigh(state, tasks, 0.5)
 
-    # The published network's output often dies at 0, and rounding can decide where it does.
     learnt = np.array([learnt_weights(jax.random.key(seed)) for seed in range(8)])
-    alive = np.where(learnt > 0, learnt, np.nan)
-    np.testing.assert_allclose(np.nanmedian(alive, 0), np.minimum(errors / 1.5, 1), atol=0.04)
+    if isinstance(network, PublishedNetwork):
+        # Its output often dies at 0, and rounding can decide where it does.
+        learnt = np.nanmedian(np.where(learnt > 0, learnt, np.nan), 0, keepdims=True)
+    for weights_of_a_seed in learnt:
+        np.testing.assert_allclose(weights_of_a_seed, np.minimum(errors / 1.5, 1), atol=0.04)
