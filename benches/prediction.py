@@ -14,8 +14,8 @@ import duckdb
 import numpy as np
 
 import npcurr
-from npcurr.config.resolve import resolve
 from npcurr.tables.dataset import read_dataset
+from npcurr.tables.options import Columns, Reading
 from timing import seconds_each
 
 
@@ -45,7 +45,7 @@ def read(rows: int) -> None:
             f"round(sin(i), 4) AS y FROM range({rows}) t(i)) TO '{path}'"
         )
         began = time.perf_counter()
-        read_dataset(path, resolve({"data": path, "id": "id", "x": "x", "y": "y"}))
+        read_dataset(path, Columns(["id"], ["x"], ["y"]), Reading())
         print(f"{rows:,} rows read and split in {time.perf_counter() - began:.1f} s, {peak()}")
 
 

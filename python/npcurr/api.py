@@ -64,10 +64,11 @@ def _read_table(settings: Settings, data: Any) -> tuple[Settings, Dataset | None
         return settings, None
     from npcurr.tables.dataset import read_dataset
 
+    options = settings.columns(), settings.reading()
     if settings.data == FRAME and data is not None:
-        return settings, read_dataset(data, settings)
+        return settings, read_dataset(data, *options)
     path = str(Path(settings.data).expanduser().resolve())
-    return settings.model_copy(update={"data": path}), read_dataset(settings.data, settings)
+    return settings.model_copy(update={"data": path}), read_dataset(settings.data, *options)
 
 
 def _reported(run: Run) -> Run:

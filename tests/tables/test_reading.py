@@ -27,7 +27,7 @@ def read(tmp_path):
             data.write_bytes(content.encode() if isinstance(content, str) else content)
         settings = resolve({"data": name} | COLUMNS | options)
         raw = RawTable(data, settings.reading(), settings.id + settings.x + settings.y)
-        return Schema.of(settings, raw).rows(raw).observed(raw.name)
+        return Schema.of(settings.columns(), raw).rows(raw).observed(raw.name)
 
     return read
 
@@ -141,7 +141,8 @@ def long_table(series=40):
 
 
 def dataset(frame, **options):
-    return read_dataset(frame, resolve({"data": "frame"} | COLUMNS | options))
+    settings = resolve({"data": "frame"} | COLUMNS | options)
+    return read_dataset(frame, settings.columns(), settings.reading())
 
 
 def test_groups_stay_together_and_the_order_of_rows_changes_nothing():

@@ -89,7 +89,9 @@ def test_poor_series_are_listed_by_the_users_ids(tmp_path):
         pd.DataFrame({"noise": name, "x": np.arange(len(y)), "y": y}) for name, y in shapes.items()
     )
     settings = resolve({"data": "frame", "id": "noise", "x": "x", "y": "y"})
-    source = TableSource(read_dataset(frame, settings), settings, prior=object())
+    source = TableSource(
+        read_dataset(frame, settings.columns(), settings.reading()), settings, prior=object()
+    )
     judged = judgements.write_judgements(
         tmp_path, source.ids(), EstimatedRegret(source, settings, 0).judge()
     )

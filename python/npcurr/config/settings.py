@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from npcurr.tables import options
+
 Share = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NotNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -13,6 +15,10 @@ Points = Annotated[int, Field(ge=1, le=16_384)]
 
 
 Columns = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Texts = Annotated[
+    list[Annotated[str, BeforeValidator(str)]],
+    BeforeValidator(lambda v: [v] if isinstance(v, str | int | float) else v),
+]
 
 
 class Strict(BaseModel):
@@ -22,20 +28,24 @@ class Strict(BaseModel):
 
 
 class Reading(Strict):
-    """How a text table is written."""
+    """How a table is written."""
 
     separator: str | None = None
     """Tables: what parts the columns; by default the reader finds it."""
-    decimal: Literal[".", ","] = "."
-    """Tables: the decimal mark."""
+    decimal: Literal[".", ","] | None = None
+    """Tables: the decimal mark; by default the one that a column's values show."""
     thousands: Literal[",", ".", " ", "'"] | None = None
     """Tables: the mark between groups of three digits."""
     date_format: str | None = None
     """Tables: the form of dates that are not year-month-day, such as %d/%m/%Y."""
-    encoding: Literal["utf-8", "utf-16", "latin-1"] = "utf-8"
-    """Tables: the text's encoding."""
+    encoding: str = "utf-8"
+    """Tables: the text's encoding: any that Python knows, such as cp1252 or utf-16."""
     skip_rows: int | None = Field(None, ge=0, le=1_000_000)
     """Tables: lines above the header; by default the reader finds them."""
+    missing: Texts = []
+    """Tables: more texts or numbers that stand for a missing value, such as -999."""
+    sheet: str | None = None
+    """Tables: a workbook's sheet; by default the one that has the wanted columns."""
 
 
 class _Training(Strict):
@@ -59,7 +69,8 @@ class _Training(Strict):
     """Tasks in a step."""
 
     data: Annotated[str, BeforeValidator(str)] | None = None
-    """Tables: a CSV, TSV or Parquet file with one row for each point, in place of a task set."""
+    """Tables: a CSV, TSV, Parquet or Excel file with one row for each point, or - for standard
+    input, in place of a task set."""
     id: Columns = []
     """Tables: the columns that tell series apart."""
     x: Columns = []
@@ -183,5 +194,8 @@ class Settings(Reading, _Training):
         """The names of a table's outputs, as they are modelled and scored."""
         return [f"log {name}" if self.log_y else name for name in self.y]
 
-    def reading(self) -> Reading:
-        return Reading(**{name: getattr(self, name) for name in Reading.model_fields})
+    def reading(self) -> options.Reading:
+        return options.Reading(**{name: getattr(self, name) for name in Reading.model_fields})
+
+    def columns(self) -> options.Columns:
+        return options.Columns(self.id, self.x, self.y, self.group, self.window, self.log_y)

@@ -5,8 +5,8 @@ from matplotlib.figure import Figure
 
 from npcurr.errors import InputError
 from npcurr.evaluation.predictor import Predictor
-from npcurr.evaluation.table_predictions import TablePrediction
 from npcurr.reports.fits import GRID_POINTS, draw_band, finish, panels
+from npcurr.tables.forecasts import TablePrediction
 from npcurr.tables.schema import Schema
 
 

@@ -21,6 +21,7 @@ from npcurr.evaluation.predictor import Predictor
 from npcurr.models import Model, build_model
 from npcurr.models.population_gp import Curve, PopulationGP
 from npcurr.models.residual import Residual
+from npcurr.tables import options
 from npcurr.tables.dataset import Dataset, read_dataset
 from npcurr.tables.reader import RawTable
 from npcurr.tables.schema import Schema
@@ -36,7 +37,11 @@ def same_dataset(settings: Settings, data: Any, table: Mapping[str, Any] | None)
     if data is None and settings.data == FRAME:
         raise InputError("this run's table was a DataFrame; give it again, as `data`")
     source = settings.data if data is None else data
-    dataset = source if isinstance(source, Dataset) else read_dataset(source, settings)
+    dataset = (
+        source
+        if isinstance(source, Dataset)
+        else read_dataset(source, settings.columns(), settings.reading())
+    )
     if table and dataset.fingerprint != table["fingerprint"]:
         raise InputError("the table has changed since the run began; give the original with --data")
     return dataset
@@ -115,9 +120,8 @@ class TrainedModel:
             plot: Where to save a picture of the first few series.
             **reading: How the files are written: `separator`, `decimal`, `date_format` and so on.
         """
-        from npcurr.evaluation.table_predictions import predict_table
+        from npcurr.tables.forecasts import predict_table
 
-        options = self._reading(reading)
         found = predict_table(
             self.predictor,
             self.schema,
@@ -126,7 +130,7 @@ class TrainedModel:
             at,
             grid,
             quantiles,
-            options,
+            self._reading(reading),
         )
         if plot:
             from npcurr.reports.predictions import draw_predictions
@@ -150,7 +154,7 @@ class TrainedModel:
                 raise InputError(f"{raw.name} has no row with both an x and a y")
         return baselines.compare(self.predictor, series, self.settings.outputs())
 
-    def _reading(self, given: Mapping[str, Any]) -> Reading:
+    def _reading(self, given: Mapping[str, Any]) -> options.Reading:
         """Numbers and dates are taken to be written as in training, unless the caller says how."""
         if unknown := given.keys() - Reading.model_fields.keys():
             raise InputError(

@@ -1,13 +1,14 @@
 """A table, read and split for training."""
 
 import logging
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from npcurr import seeds
-from npcurr.config.settings import Settings
 from npcurr.errors import InputError
+from npcurr.tables.options import Columns, Reading
 from npcurr.tables.reader import RawTable
 from npcurr.tables.schema import Rows, Schema, by_key
 from npcurr.tables.series import Series
@@ -29,17 +30,15 @@ class Dataset(NamedTuple):
     """Of the values read, so saving the file again with other line endings is no change."""
 
 
-def read_dataset(data: Any, settings: Settings) -> Dataset:
-    raw = RawTable(
-        data, settings.reading(), [*settings.id, *settings.x, *settings.y, *settings.group]
-    )
-    schema = Schema.of(settings, raw)
+def read_dataset(data: Any, columns: Columns, reading: Reading) -> Dataset:
+    raw = RawTable(data, reading, [*columns.id, *columns.x, *columns.y, *columns.group])
+    schema = Schema.of(columns, raw)
     rows = schema.rows(raw)
     everything = Series.of(rows.observed(raw.name))
     present = np.flatnonzero(everything.lengths)
-    _check_enough(len(present), raw.name, settings)
+    _check_enough(len(present), raw.name, columns)
 
-    groups = _groups(raw, rows, settings.group)[present] if settings.group else present
+    groups = _groups(raw, rows, columns.group)[present] if columns.group else present
     _, groups = np.unique(groups, return_inverse=True)
     count = groups.max() + 1
     if count < _LEAST_GROUPS:
@@ -64,13 +63,13 @@ def read_dataset(data: Any, settings: Settings) -> Dataset:
     )
 
 
-def _check_enough(count: int, name: str, settings: Settings) -> None:
+def _check_enough(count: int, name: str, columns: Columns) -> None:
     if count == 0:
         raise InputError(f"{name} has no row with both an x and a y")
     if count < _LEAST_GROUPS:
         advice = (
             "shorten --window"
-            if settings.window
+            if columns.window
             else "cut long ones into windows with --window LENGTH"
         )
         raise InputError(
@@ -79,7 +78,7 @@ def _check_enough(count: int, name: str, settings: Settings) -> None:
         )
 
 
-def _groups(raw: RawTable, rows: Rows, columns: list[str]) -> np.ndarray:
+def _groups(raw: RawTable, rows: Rows, columns: Sequence[str]) -> np.ndarray:
     """Each series' group, given all of the table's rows."""
     for name in columns:
         raw.refuse(f"{raw.is_empty(name)} AND ({raw.filled})", name, "is no group")

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 import numpy as np
 
-from npcurr.config.settings import Reading
 from npcurr.errors import InputError
+from npcurr.tables.options import Reading
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,7 +42,7 @@ class RawTable:
     def __init__(
         self, data: Any, reading: Reading, wanted: Sequence[str], optional: Sequence[str] = ()
     ) -> None:
-        if reading.decimal == reading.thousands:
+        if (reading.decimal or ".") == reading.thousands:
             raise InputError(f"--decimal and --thousands cannot both be {reading.decimal!r}")
         self._reading = reading
         self._path = Path(data).expanduser() if isinstance(data, str | Path) else None
@@ -229,7 +229,7 @@ class RawTable:
     def _number(self, name: str) -> str:
         value, (decimal, thousands) = (
             self._columns[name],
-            (self._reading.decimal, self._reading.thousands),
+            (self._reading.decimal or ".", self._reading.thousands),
         )
         if self._types[name] == "INTERVAL":
             return f"epoch({value})"

@@ -1,13 +1,14 @@
 """What a table's columns mean, and its rows in those terms."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from npcurr.config.settings import Settings
 from npcurr.errors import InputError
+from npcurr.tables.options import Columns
 from npcurr.tables.reader import RawTable
 
 _log = logging.getLogger("npcurr")
@@ -51,12 +52,10 @@ class Schema:
     log_y: bool = False
 
     @classmethod
-    def of(cls, settings: Settings, raw: RawTable) -> "Schema":
-        dates = [raw.holds_dates(name) for name in settings.x]
-        window = _window_length(settings.window, dates[0]) if settings.window else None
-        return cls(
-            list(settings.id), list(settings.x), list(settings.y), dates, window, settings.log_y
-        )
+    def of(cls, columns: Columns, raw: RawTable) -> "Schema":
+        dates = [raw.holds_dates(name) for name in columns.x]
+        window = _window_length(columns.window, dates[0]) if columns.window else None
+        return cls(list(columns.id), list(columns.x), list(columns.y), dates, window, columns.log_y)
 
     @classmethod
     def plain(cls, x_width: int, y_width: int) -> "Schema":
@@ -96,7 +95,7 @@ class Schema:
 
 
 def by_key(
-    raw: RawTable, columns: list[str], values: list[str], window: str | None = None
+    raw: RawTable, columns: Sequence[str], values: list[str], window: str | None = None
 ) -> tuple[list[tuple], np.ndarray, np.ndarray]:
     """The sorted keys that `columns` and the window make; each row's key; and its `values`.
 

@@ -7,19 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from npcurr.config.settings import Reading
 from npcurr.errors import InputError
-from npcurr.evaluation.prediction import LogPrediction, Prediction
+from npcurr.evaluation.prediction import LogPrediction
 from npcurr.evaluation.predictor import Predictor
-from npcurr.evaluation.queries import MOST_CONTEXT_POINTS, Query, context_bucket, target_bucket
+from npcurr.tables.batches import predict_rows
+from npcurr.tables.options import Reading
 from npcurr.tables.reader import RawTable
 from npcurr.tables.schema import Rows, Schema
 from npcurr.tables.series import Series
 from npcurr.tasks.scaling import Ranges
 
 _log = logging.getLogger("npcurr")
-_POINTS_AT_ONCE = 500_000
-_FEW_POINTS = 2000
 _MOST_GRID_ROWS = 50_000_000
 _X_MARGIN, _Y_MARGIN = 0.05, 0.25
 """How far outside the training range, as a share of it, a value must lie to be flagged."""
@@ -69,7 +67,7 @@ def predict_table(
             alone,
             len(match),
         )
-    found = _predict_rows(model, series, match, asked)
+    found = predict_rows(model, series, match, asked)
     found = LogPrediction(found.means, found.stds) if schema.log_y else found
 
     columns = {"mean": found.mean, "std": found.std}
@@ -114,40 +112,3 @@ def _grid(
         pd.to_datetime(shown.round(3), unit="s") if schema.dates[0] else shown
     )
     return Rows(given.keys, series, x[:, None], np.empty((len(x), 0))), frame
-
-
-def _predict_rows(model: Predictor, context: Series, match: np.ndarray, asked: Rows) -> Prediction:
-    """Series go together by the size of their context, and their targets a piece at a time."""
-    if context.lengths.max() > MOST_CONTEXT_POINTS:
-        raise InputError(
-            f"a series has at most {MOST_CONTEXT_POINTS:,} points of context; "
-            "thin it or train with --window"
-        )
-    # The y of these series carries each row's place in the caller's table.
-    targets = Series.of(asked._replace(y=np.arange(len(asked.x), dtype=float)[:, None]))
-    sizes = np.array(
-        [context_bucket(length) for length in context.lengths[match].tolist()], np.int64
-    )
-    pieces = np.array(
-        [
-            target_bucket(*pair)
-            for pair in zip(targets.lengths.tolist(), sizes.tolist(), strict=True)
-        ],
-        np.int64,
-    )
-    if (-(-targets.lengths // pieces) * (sizes + pieces)).sum() <= _FEW_POINTS:
-        model = model.for_little_work()
-    means, stds = np.empty((2, model.latent_samples, len(asked.x), context.y.shape[1]))
-    for size, piece in sorted(set(zip(sizes.tolist(), pieces.tolist(), strict=True))):
-        members = np.flatnonzero((sizes == size) & (pieces == piece))
-        counts = -(-targets.lengths[members] // piece)
-        which = np.repeat(members, counts)
-        skips = piece * (np.arange(len(which)) - np.repeat(np.cumsum(counts) - counts, counts))
-        step = max(1, _POINTS_AT_ONCE // (size + piece))
-        for part in (slice(start, start + step) for start in range(0, len(which), step)):
-            x, places = targets.padded(which[part], piece, skips[part])
-            found = model.answer(Query(*context.padded(match[which[part]], size), x, ()), piece)
-            real = ~np.isnan(places[..., 0])
-            rows = places[real, 0].astype(np.int64)
-            means[:, rows], stds[:, rows] = found.means[:, real], found.stds[:, real]
-    return Prediction(means, stds)
