@@ -44,6 +44,8 @@ def test_each_pass_has_new_batches_whether_or_not_they_are_reported():
 def test_mistakes_are_named():
     with pytest.raises(ValueError, match="no batch is waiting"):
         batches().update(np.ones(4))
+    with pytest.raises(ValueError, match="no batch is waiting"):
+        batches().skip()
     with pytest.raises(ValueError, match="rank must be from 0 to 1"):
         batches(rank=2, world_size=2)
     with pytest.raises(ValueError, match="world_size"):

@@ -83,16 +83,20 @@ class BatchSampler:
 
         With several ranks, give every rank's losses in the order of the ranks, on every rank.
         """
-        if not self._pending:
-            raise ValueError("no batch is waiting for losses: call update once for each batch")
-        self.sampler.update(self._pending[0].ravel(), as_reals(losses).ravel())
+        self.sampler.update(self._oldest().ravel(), as_reals(losses).ravel())
         self.skip()
 
     def skip(self) -> None:
         """Pass over the oldest unreported batch, as when its losses were not finite."""
+        self._oldest()
         self._pending.popleft()
         self._reported_in_pass = (self._reported_in_pass + 1) % self._batches
         self._reported_since_start = True
+
+    def _oldest(self) -> np.ndarray:
+        if not self._pending:
+            raise ValueError("no batch is waiting: call update or skip once for each batch")
+        return self._pending[0]
 
     def state_dict(self) -> dict[str, Any]:
         """The sampler, the place in the pass and the unreported batches; the same on every rank.

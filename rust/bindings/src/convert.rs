@@ -3,8 +3,9 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use npcurr_core::state::State;
+use npcurr_core::{Error, memory};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -12,13 +13,16 @@ pub type Indices<'py> = PyReadonlyArray1<'py, i64>;
 pub type Reals<'py> = PyReadonlyArray1<'py, f64>;
 pub type Array<'py, T> = Bound<'py, PyArray1<T>>;
 
-pub trait OrValueError<T> {
-    fn or_value_error(self) -> PyResult<T>;
+pub trait OrRaise<T> {
+    fn or_raise(self) -> PyResult<T>;
 }
 
-impl<T> OrValueError<T> for npcurr_core::Result<T> {
-    fn or_value_error(self) -> PyResult<T> {
-        self.map_err(|error| PyValueError::new_err(error.to_string()))
+impl<T> OrRaise<T> for npcurr_core::Result<T> {
+    fn or_raise(self) -> PyResult<T> {
+        self.map_err(|error| match error {
+            Error::Memory { .. } => PyMemoryError::new_err(error.to_string()),
+            _ => PyValueError::new_err(error.to_string()),
+        })
     }
 }
 
@@ -43,9 +47,15 @@ pub fn state_from_dict(dict: &Bound<'_, PyDict>) -> PyResult<State> {
     let mut state = State::default();
     for (name, values) in dict {
         if let Ok(reals) = values.extract::<Reals>() {
-            state.reals.insert(name.extract()?, reals.as_array().to_vec());
+            state.reals.insert(
+                name.extract()?,
+                memory::collect(reals.as_array().iter().copied()).or_raise()?,
+            );
         } else if let Ok(integers) = values.extract::<Indices>() {
-            state.integers.insert(name.extract()?, integers.as_array().to_vec());
+            state.integers.insert(
+                name.extract()?,
+                memory::collect(integers.as_array().iter().copied()).or_raise()?,
+            );
         }
     }
     Ok(state)
@@ -61,13 +71,13 @@ macro_rules! persistent_class {
         impl $name {
             fn save<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, pyo3::types::PyDict>> {
                 let state = npcurr_core::state::Persistent::save(&*lock(&self.0));
-                crate::convert::state_to_dict(py, state)
+                crate::convert::state_to_dict(py, state.or_raise()?)
             }
 
             #[staticmethod]
             fn load(state: &Bound<'_, pyo3::types::PyDict>) -> PyResult<Self> {
                 let state = crate::convert::state_from_dict(state)?;
-                let core: $core = npcurr_core::state::Persistent::load(&state).or_value_error()?;
+                let core: $core = npcurr_core::state::Persistent::load(&state).or_raise()?;
                 Ok(Self(core.into()))
             }
 

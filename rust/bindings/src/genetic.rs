@@ -1,9 +1,10 @@
 use npcurr_core::genetic::{self, Gene, Selection, Settings};
+use npcurr_core::memory;
 use numpy::IntoPyArray;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::convert::{Array, OrValueError, Reals, lock, persistent_class};
+use crate::convert::{Array, OrRaise, Reals, lock, persistent_class};
 
 fn selection_named(name: &str, tournament_size: usize) -> PyResult<Selection> {
     match name {
@@ -32,8 +33,8 @@ persistent_class!(GeneticAlgorithm(genetic::GeneticAlgorithm) {
         let genes = genes.into_iter().map(|(low, high, integer, blend)| Gene { low, high, integer, blend });
         let selection = selection_named(selection, tournament_size)?;
         let settings = Settings { population, elite, mutation_rate, mutation_scale, selection };
-        let core = genetic::GeneticAlgorithm::new(genes.collect(), settings, seed);
-        Ok(Self(core.or_value_error()?.into()))
+        let core = genetic::GeneticAlgorithm::new(memory::collect(genes).or_raise()?, settings, seed);
+        Ok(Self(core.or_raise()?.into()))
     }
 
     fn __len__(&self) -> usize {
@@ -44,19 +45,20 @@ persistent_class!(GeneticAlgorithm(genetic::GeneticAlgorithm) {
         lock(&self.0).generation()
     }
 
-    fn ask<'py>(&self, py: Python<'py>) -> Array<'py, f64> {
-        let genomes = lock(&self.0).genomes().to_vec();
-        genomes.into_pyarray(py)
+    fn ask<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, f64>> {
+        let genomes = memory::copy(lock(&self.0).genomes());
+        Ok(genomes.or_raise()?.into_pyarray(py))
     }
 
     fn tell(&self, fitness: Reals<'_>) -> PyResult<()> {
         let fitness = fitness.as_slice()?;
-        lock(&self.0).tell(fitness).or_value_error()
+        lock(&self.0).tell(fitness).or_raise()
     }
 
     fn select<'py>(&self, py: Python<'py>, fitness: Reals<'_>, count: usize) -> PyResult<Array<'py, i64>> {
         let fitness = fitness.as_slice()?;
-        let chosen = lock(&self.0).select(fitness, count).or_value_error()?;
-        Ok(chosen.into_iter().map(|index| index as i64).collect::<Vec<_>>().into_pyarray(py))
+        let chosen = lock(&self.0).select(fitness, count).or_raise()?;
+        let chosen = memory::collect(chosen.into_iter().map(|index| index as i64));
+        Ok(chosen.or_raise()?.into_pyarray(py))
     }
 });

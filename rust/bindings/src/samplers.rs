@@ -1,3 +1,4 @@
+use npcurr_core::memory;
 use npcurr_core::samplers::{
     self, ActiveBiasSettings, RegretSettings, ReplaySettings, Sampler, Standing,
 };
@@ -5,7 +6,7 @@ use npcurr_core::welford::{self, Moments};
 use numpy::IntoPyArray;
 use pyo3::prelude::*;
 
-use crate::convert::{Array, Indices, OrValueError, Reals, lock, persistent_class};
+use crate::convert::{Array, Indices, OrRaise, Reals, lock, persistent_class};
 
 /// A class with `update` and `reset`, and the given methods.
 macro_rules! learning_class {
@@ -13,12 +14,12 @@ macro_rules! learning_class {
         persistent_class!($name($core) {
             fn update(&self, indices: Indices<'_>, values: Reals<'_>) -> PyResult<()> {
                 let (indices, values) = (indices.as_slice()?, values.as_slice()?);
-                lock(&self.0).update(indices, values).or_value_error()
+                lock(&self.0).update(indices, values).or_raise()
             }
 
             fn reset(&self, indices: Indices<'_>) -> PyResult<()> {
                 let indices = indices.as_slice()?;
-                lock(&self.0).reset(indices).or_value_error()
+                lock(&self.0).reset(indices).or_raise()
             }
 
             $($methods)*
@@ -36,7 +37,7 @@ macro_rules! sampler_class {
 
             fn sample<'py>(&self, py: Python<'py>, count: usize, replace: bool) -> PyResult<Array<'py, i64>> {
                 let indices = lock(&self.0).sample(count, replace);
-                Ok(indices.or_value_error()?.into_pyarray(py))
+                Ok(indices.or_raise()?.into_pyarray(py))
             }
 
             fn probabilities<'py>(&self, py: Python<'py>, indices: Option<Indices<'_>>) -> PyResult<Array<'py, f64>> {
@@ -45,7 +46,7 @@ macro_rules! sampler_class {
                     Some(indices) => lock(&self.0).probabilities_of(indices),
                     None => lock(&self.0).probabilities(),
                 };
-                Ok(probabilities.or_value_error()?.into_pyarray(py))
+                Ok(probabilities.or_raise()?.into_pyarray(py))
             }
 
             $($methods)*
@@ -56,14 +57,14 @@ macro_rules! sampler_class {
 sampler_class!(Uniform(samplers::Uniform) {
     #[new]
     fn new(size: usize, seed: u64) -> PyResult<Self> {
-        Ok(Self(samplers::Uniform::new(size, seed).or_value_error()?.into()))
+        Ok(Self(samplers::Uniform::new(size, seed).or_raise()?.into()))
     }
 });
 
 sampler_class!(Weighted(samplers::Weighted) {
     #[new]
     fn new(weights: Reals<'_>, seed: u64) -> PyResult<Self> {
-        Ok(Self(samplers::Weighted::new(weights.as_slice()?, seed).or_value_error()?.into()))
+        Ok(Self(samplers::Weighted::new(weights.as_slice()?, seed).or_raise()?.into()))
     }
 });
 
@@ -71,17 +72,18 @@ sampler_class!(ActiveBias(samplers::ActiveBias) {
     #[new]
     fn new(size: usize, burn_in: f64, epsilon: Option<f64>, max_ratio: Option<f64>, seed: u64) -> PyResult<Self> {
         let settings = ActiveBiasSettings { burn_in, epsilon, max_ratio };
-        Ok(Self(samplers::ActiveBias::new(size, settings, seed).or_value_error()?.into()))
+        Ok(Self(samplers::ActiveBias::new(size, settings, seed).or_raise()?.into()))
     }
 
     fn scores<'py>(&self, py: Python<'py>, indices: Indices<'_>) -> PyResult<Array<'py, f64>> {
         let indices = indices.as_slice()?;
         let scores = lock(&self.0).scores_of(indices);
-        Ok(scores.or_value_error()?.into_pyarray(py))
+        Ok(scores.or_raise()?.into_pyarray(py))
     }
 
-    fn losses(&self) -> RunningVariance {
-        RunningVariance(lock(&self.0).losses().clone().into())
+    fn losses(&self) -> PyResult<RunningVariance> {
+        let losses = lock(&self.0).losses().try_clone();
+        Ok(RunningVariance(losses.or_raise()?.into()))
     }
 });
 
@@ -89,7 +91,7 @@ sampler_class!(Replay(samplers::Replay) {
     #[new]
     fn new(size: usize, temperature: f64, staleness: f64, rerank_every: usize, seed: u64) -> PyResult<Self> {
         let settings = ReplaySettings { temperature, staleness, rerank_every };
-        Ok(Self(samplers::Replay::new(size, settings, seed).or_value_error()?.into()))
+        Ok(Self(samplers::Replay::new(size, settings, seed).or_raise()?.into()))
     }
 });
 
@@ -98,25 +100,27 @@ sampler_class!(Regret(samplers::Regret) {
     fn new(floors: Reals<'_>, ceilings: Reals<'_>, margin: f64, focus: f64, max_ratio: f64, seed: u64) -> PyResult<Self> {
         let settings = RegretSettings { margin, focus, max_ratio };
         let sampler = samplers::Regret::new(floors.as_slice()?, ceilings.as_slice()?, settings, seed);
-        Ok(Self(sampler.or_value_error()?.into()))
+        Ok(Self(sampler.or_raise()?.into()))
     }
 
     fn replace(&self, indices: Indices<'_>, floors: Reals<'_>, ceilings: Reals<'_>) -> PyResult<()> {
         let (indices, floors, ceilings) = (indices.as_slice()?, floors.as_slice()?, ceilings.as_slice()?);
-        lock(&self.0).replace(indices, floors, ceilings).or_value_error()
+        lock(&self.0).replace(indices, floors, ceilings).or_raise()
     }
 
-    fn standings<'py>(&self, py: Python<'py>) -> [Array<'py, f64>; 3] {
-        let tasks = lock(&self.0).standings().to_vec();
+    fn standings<'py>(&self, py: Python<'py>) -> PyResult<Vec<Array<'py, f64>>> {
+        let tasks = memory::copy(lock(&self.0).standings());
+        let tasks = tasks.or_raise()?;
         let columns: [fn(&Standing) -> f64; 3] = [|t| t.floor, |t| t.ceiling, |t| t.loss];
-        columns.map(|column| tasks.iter().map(column).collect::<Vec<_>>().into_pyarray(py))
+        let array = |column| Ok(memory::collect(tasks.iter().map(column)).or_raise()?.into_pyarray(py));
+        columns.into_iter().map(array).collect()
     }
 });
 
 learning_class!(RunningVariance(welford::RunningVariance) {
     #[new]
     fn new(size: usize) -> PyResult<Self> {
-        Ok(Self(welford::RunningVariance::new(size).or_value_error()?.into()))
+        Ok(Self(welford::RunningVariance::new(size).or_raise()?.into()))
     }
 
     fn __len__(&self) -> usize {
@@ -125,25 +129,31 @@ learning_class!(RunningVariance(welford::RunningVariance) {
 
     fn merge(&self, other: &Self) -> PyResult<()> {
         // A copy, so that a store can merge with itself without taking its lock twice.
-        let other = lock(&other.0).clone();
-        lock(&self.0).merge(&other).or_value_error()
+        let other = lock(&other.0).try_clone();
+        let other = other.or_raise()?;
+        lock(&self.0).merge(&other).or_raise()
     }
 
-    fn counts<'py>(&self, py: Python<'py>) -> Array<'py, i64> {
-        self.column(|task| task.count as i64).into_pyarray(py)
+    fn counts<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, i64>> {
+        self.column(py, |task| task.count as i64)
     }
 
-    fn means<'py>(&self, py: Python<'py>) -> Array<'py, f64> {
-        self.column(|task| task.mean).into_pyarray(py)
+    fn means<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, f64>> {
+        self.column(py, |task| task.mean)
     }
 
-    fn variances<'py>(&self, py: Python<'py>) -> Array<'py, f64> {
-        self.column(Moments::variance).into_pyarray(py)
+    fn variances<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, f64>> {
+        self.column(py, Moments::variance)
     }
 });
 
 impl RunningVariance {
-    fn column<T>(&self, value: impl Fn(&Moments) -> T) -> Vec<T> {
-        lock(&self.0).moments().iter().map(value).collect()
+    fn column<'py, T: numpy::Element>(
+        &self,
+        py: Python<'py>,
+        value: impl Fn(&Moments) -> T,
+    ) -> PyResult<Array<'py, T>> {
+        let column = memory::collect(lock(&self.0).moments().iter().map(value));
+        Ok(column.or_raise()?.into_pyarray(py))
     }
 }

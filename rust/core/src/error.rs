@@ -23,6 +23,8 @@ pub enum Error {
     TooFewTasks { count: usize, available: usize },
     #[error("the saved state's entry '{0}' is missing or invalid")]
     State(&'static str),
+    #[error("could not allocate {bytes} bytes")]
+    Memory { bytes: usize },
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

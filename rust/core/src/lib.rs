@@ -4,6 +4,7 @@
 
 mod error;
 pub mod genetic;
+pub mod memory;
 mod order;
 mod random;
 pub mod samplers;

@@ -60,10 +60,10 @@ impl Random {
         StandardNormal.sample(&mut self.0)
     }
 
-    pub fn save(&self, state: &mut State) {
+    pub fn save(&self, state: &mut State) -> Result<()> {
         let bytes = self.0.state();
         let words = bytes.as_chunks::<8>().0.iter().map(|&word| i64::from_le_bytes(word));
-        state.put_integers("generator", words);
+        state.put_integers("generator", words)
     }
 
     pub fn load(state: &State) -> Result<Self> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Error, Result};
+use crate::{Error, Result, memory};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct State {
@@ -12,7 +12,7 @@ pub struct State {
 
 /// Something that can be saved, and restored to continue exactly where it was.
 pub trait Persistent: Sized {
-    fn save(&self) -> State;
+    fn save(&self) -> Result<State>;
     /// Checks every entry, so that a damaged state gives an error rather than a later panic.
     fn load(state: &State) -> Result<Self>;
 }
@@ -35,21 +35,35 @@ fn checked<'a, T: Copy>(
 }
 
 impl State {
-    pub(crate) fn put_reals(&mut self, name: &str, values: impl IntoIterator<Item = f64>) {
-        self.reals.insert(name.into(), values.into_iter().collect());
+    pub(crate) fn put_reals(
+        &mut self,
+        name: &str,
+        values: impl IntoIterator<Item = f64>,
+    ) -> Result<()> {
+        self.reals.insert(name.into(), memory::collect(values)?);
+        Ok(())
     }
 
-    pub(crate) fn put_integers(&mut self, name: &str, values: impl IntoIterator<Item = i64>) {
-        self.integers.insert(name.into(), values.into_iter().collect());
+    pub(crate) fn put_integers(
+        &mut self,
+        name: &str,
+        values: impl IntoIterator<Item = i64>,
+    ) -> Result<()> {
+        self.integers.insert(name.into(), memory::collect(values)?);
+        Ok(())
     }
 
     pub(crate) fn put_count(&mut self, name: &str, count: usize) {
-        self.put_integers(name, [count as i64]);
+        self.integers.insert(name.into(), vec![count as i64]);
+    }
+
+    pub(crate) fn put_real(&mut self, name: &str, value: f64) {
+        self.reals.insert(name.into(), vec![value]);
     }
 
     /// An absent number is stored as NaN.
     pub(crate) fn put_optional(&mut self, name: &str, value: Option<f64>) {
-        self.put_reals(name, [value.unwrap_or(f64::NAN)]);
+        self.put_real(name, value.unwrap_or(f64::NAN));
     }
 
     pub(crate) fn reals(

@@ -4,6 +4,8 @@
 //! so the tree depends on its leaves alone and cannot drift. A batch moves through the tree one
 //! level at a time, without branches, which lets its cache misses overlap.
 
+use crate::{Result, memory};
+
 const FAN_OUT: usize = 8;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -57,18 +59,18 @@ pub struct SumTree {
 
 impl SumTree {
     /// A tree of `size` zero weights.
-    pub fn new(size: usize) -> Self {
-        let mut levels = vec![vec![Node::default(); size.div_ceil(FAN_OUT).max(1)]];
+    pub fn new(size: usize) -> Result<Self> {
+        let mut levels = vec![memory::filled(Node::default(), size.div_ceil(FAN_OUT).max(1))?];
         while let width @ 2.. = levels[levels.len() - 1].len() {
-            levels.push(vec![Node::default(); width.div_ceil(FAN_OUT)]);
+            levels.push(memory::filled(Node::default(), width.div_ceil(FAN_OUT))?);
         }
-        Self { levels, size }
+        Ok(Self { levels, size })
     }
 
-    pub fn from_weights(weights: &[f64]) -> Self {
-        let mut tree = Self::new(weights.len());
+    pub fn from_weights(weights: &[f64]) -> Result<Self> {
+        let mut tree = Self::new(weights.len())?;
         tree.fill(|index, _| weights[index]);
-        tree
+        Ok(tree)
     }
 
     pub fn size(&self) -> usize {
@@ -86,7 +88,7 @@ impl SumTree {
     }
 
     pub fn weights(&self) -> impl Iterator<Item = f64> {
-        self.levels[0].iter().flat_map(|node| node.0).take(self.size)
+        (0..self.size).map(|index| self.get(index))
     }
 
     /// Sets every weight to `weight(index, old weight)`, in O(n).
@@ -133,8 +135,8 @@ impl SumTree {
         // Summing and descending are separate short loops, whose rounds the processor overlaps.
         let mut sums = [Ends::default(); 32];
         for level in self.levels.iter().rev() {
-            if level.len() <= masses.len() / 2 {
-                let sums: Vec<_> = level.iter().map(Node::ends).collect();
+            if level.len() <= sums.len().min(masses.len() / 2) {
+                sums.iter_mut().zip(level).for_each(|(ends, node)| *ends = node.ends());
                 for (mass, node) in masses.iter_mut().zip(leaves.iter_mut()) {
                     descend(&sums[*node as usize], mass, node);
                 }

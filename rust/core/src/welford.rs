@@ -1,8 +1,8 @@
 //! A running count, mean and variance for each task, by Welford's method.
 
-use crate::Result;
 use crate::error::{check_indices, check_length, check_losses, check_size};
 use crate::state::{Persistent, State, is_count};
+use crate::{Result, memory};
 
 /// Bounds on saved values: loose enough for any that `update` can reach, tight enough to square.
 const MAX_MEAN: f64 = 2.0 * crate::MAX_LOSS;
@@ -57,7 +57,11 @@ pub struct RunningVariance {
 impl RunningVariance {
     pub fn new(size: usize) -> Result<Self> {
         check_size(size)?;
-        Ok(Self { tasks: vec![Moments::default(); size] })
+        Ok(Self { tasks: memory::filled(Moments::default(), size)? })
+    }
+
+    pub fn try_clone(&self) -> Result<Self> {
+        Ok(Self { tasks: memory::copy(&self.tasks)? })
     }
 
     pub fn moments(&self) -> &[Moments] {
@@ -90,13 +94,13 @@ impl RunningVariance {
 }
 
 impl Persistent for RunningVariance {
-    fn save(&self) -> State {
+    fn save(&self) -> Result<State> {
         let mut state = State::default();
         state.put_count("size", self.tasks.len());
-        state.put_integers("counts", self.tasks.iter().map(|task| task.count as i64));
-        state.put_reals("means", self.tasks.iter().map(|task| task.mean));
-        state.put_reals("squares", self.tasks.iter().map(|task| task.squares));
-        state
+        state.put_integers("counts", self.tasks.iter().map(|task| task.count as i64))?;
+        state.put_reals("means", self.tasks.iter().map(|task| task.mean))?;
+        state.put_reals("squares", self.tasks.iter().map(|task| task.squares))?;
+        Ok(state)
     }
 
     fn load(state: &State) -> Result<Self> {
@@ -104,9 +108,9 @@ impl Persistent for RunningVariance {
         let counts = state.integers("counts", size, is_count)?;
         let means = state.reals("means", size, |mean| mean.abs() <= MAX_MEAN)?;
         let squares = state.reals("squares", size, |squares| squares >= 0.0)?;
-        let tasks: Vec<_> = (0..size)
-            .map(|i| Moments { count: counts[i] as f64, mean: means[i], squares: squares[i] })
-            .collect();
+        let moments =
+            |i: usize| Moments { count: counts[i] as f64, mean: means[i], squares: squares[i] };
+        let tasks = memory::collect((0..size).map(moments))?;
         if tasks.iter().any(|task| task.variance() > MAX_VARIANCE) {
             return Err(crate::Error::State("squares"));
         }

@@ -27,7 +27,7 @@ fn two_pass_variance(values: &[f64]) -> f64 {
 fn continues_after_saving<S: Sampler + Persistent>(mut sampler: S, report: &(Vec<i64>, Vec<f64>)) {
     sampler.update(&report.0, &report.1).unwrap();
     sampler.sample(7, true).unwrap();
-    let mut copy = S::load(&sampler.save()).unwrap();
+    let mut copy = S::load(&sampler.save().unwrap()).unwrap();
     for _ in 0..2 {
         assert_eq!(sampler.probabilities(), copy.probabilities());
         assert_eq!(sampler.sample(50, true), copy.sample(50, true));
@@ -70,18 +70,18 @@ proptest! {
         mut weights in vec(weight(), 1..700),
         changes in vec((any::<prop::sample::Index>(), weight()), 0..100),
     ) {
-        let mut tree = SumTree::from_weights(&weights);
+        let mut tree = SumTree::from_weights(&weights).unwrap();
         for (place, weight) in changes {
             let index = place.index(weights.len());
             weights[index] = weight;
             tree.set(&[index as i64], |_| weight);
         }
-        prop_assert_eq!(format!("{tree:?}"), format!("{:?}", SumTree::from_weights(&weights)));
+        prop_assert_eq!(format!("{tree:?}"), format!("{:?}", SumTree::from_weights(&weights).unwrap()));
     }
 
     #[test]
     fn a_search_never_ends_on_a_zero_weight(weights in vec(weight(), 1..700), unit in 0.0..1.0) {
-        let tree = SumTree::from_weights(&weights);
+        let tree = SumTree::from_weights(&weights).unwrap();
         let total = tree.total();
         prop_assume!(total > 0.0);
         let mut leaves = [0; 4];
@@ -96,7 +96,7 @@ proptest! {
         let weights: Vec<_> = counts.iter().map(|&count| count as f64).collect();
         let mut masses: Vec<_> = (0..expected.len()).map(|mass| mass as f64).collect();
         let mut leaves = vec![0; expected.len()];
-        SumTree::from_weights(&weights).find(&mut masses, &mut leaves);
+        SumTree::from_weights(&weights).unwrap().find(&mut masses, &mut leaves);
         prop_assert_eq!(leaves, expected);
     }
 

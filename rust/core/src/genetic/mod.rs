@@ -11,7 +11,7 @@ pub use selection::Selection;
 use crate::error::{check_count, check_length, check_setting, check_share, check_values};
 use crate::random::Random;
 use crate::state::{Persistent, State};
-use crate::{Error, MAX_TASKS, Result};
+use crate::{Error, MAX_TASKS, Result, memory};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
@@ -51,8 +51,9 @@ impl GeneticAlgorithm {
         }
         let mut random = Random::new(seed);
         let values = genes.iter().cycle().take(settings.population * genes.len());
-        let genomes = values.map(|gene| gene.draw(&mut random)).collect();
-        Ok(Self { genes, settings, genomes, spare: Vec::new(), generation: 0, random })
+        let genomes = memory::collect(values.map(|gene| gene.draw(&mut random)))?;
+        let spare = memory::filled(0.0, genomes.len())?;
+        Ok(Self { genes, settings, genomes, spare, generation: 0, random })
     }
 
     pub fn genomes(&self) -> &[f64] {
@@ -72,32 +73,37 @@ impl GeneticAlgorithm {
         check_length("fitness values", fitness.len(), self.population())?;
         check_values("fitness", fitness, f64::is_finite, "is not finite")?;
         check_count("the number of draws", count, 0, 2 * MAX_TASKS)?;
-        Ok(self.settings.selection.parents(fitness, count, &mut self.random))
+        let mut random = self.random.clone();
+        let parents = self.settings.selection.parents(fitness, count, &mut random)?;
+        self.random = random;
+        Ok(parents)
     }
 
     /// Breeds the next generation: the elite first, fittest first, and then the children.
     pub fn tell(&mut self, fitness: &[f64]) -> Result<()> {
         let (population, width) = (self.population(), self.genes.len());
         let elites = (self.settings.elite * population as f64).round() as usize;
+        let blended = memory::collect((0..width).filter(|&gene| self.genes[gene].blend))?;
+        let mut picked = memory::filled((0, 0), width * 512usize.div_ceil(width))?;
+        let generator_before = self.random.clone();
         let parents = self.select(fitness, 2 * (population - elites))?;
-        let survivors = selection::fittest_first(fitness, elites, &mut self.random);
+        let survivors = selection::fittest_first(fitness, elites, &mut self.random)
+            .inspect_err(|_| self.random = generator_before)?;
 
         let mut next = std::mem::take(&mut self.spare);
-        next.resize(self.genomes.len(), 0.0);
         let (kept, children) = next.split_at_mut(elites * width);
         for (genome, &index) in kept.chunks_exact_mut(width).zip(&survivors) {
             genome.copy_from_slice(&self.genomes[index * width..][..width]);
         }
-        self.cross(&parents, children);
-        self.mutate(children);
+        self.cross(&parents, &blended, children);
+        self.mutate(children, &mut picked);
         self.spare = std::mem::replace(&mut self.genomes, next);
         self.generation += 1;
         Ok(())
     }
 
-    fn cross(&mut self, parents: &[usize], children: &mut [f64]) {
+    fn cross(&mut self, parents: &[usize], blended: &[usize], children: &mut [f64]) {
         let width = self.genes.len();
-        let blended: Vec<_> = (0..width).filter(|&gene| self.genes[gene].blend).collect();
         for (child, pair) in children.chunks_exact_mut(width).zip(parents.chunks_exact(2)) {
             let starts = [pair[0] * width, pair[1] * width];
             let mut coins = 0;
@@ -106,7 +112,7 @@ impl GeneticAlgorithm {
                 *value =
                     self.genomes[select_unpredictable(coins & 1 == 0, starts[0], starts[1]) + gene];
             }
-            for &gene in &blended {
+            for &gene in blended {
                 let [a, b] = starts.map(|start| self.genomes[start + gene]);
                 child[gene] = self.genes[gene].between(a, b, &mut self.random);
             }
@@ -114,14 +120,13 @@ impl GeneticAlgorithm {
     }
 
     /// Picks the genes first, without branches: a branch for each gene would often be mispredicted.
-    fn mutate(&mut self, children: &mut [f64]) {
+    /// `picked` is room for the places and genes of a whole number of genomes.
+    fn mutate(&mut self, children: &mut [f64], picked: &mut [(u32, u32)]) {
         let Settings { mutation_rate, mutation_scale, .. } = self.settings;
         let width = self.genes.len();
         let threshold = (mutation_rate * (1u64 << 53) as f64) as u64;
-        let chunk_length = width * 512usize.div_ceil(width);
-        let mut picked = vec![(0u32, 0u32); chunk_length];
         let mut random = self.random.clone();
-        for chunk in children.chunks_mut(chunk_length) {
+        for chunk in children.chunks_mut(picked.len()) {
             let mut count = 0;
             for start in (0..chunk.len() as u32).step_by(width) {
                 for gene in 0..width as u32 {
@@ -139,27 +144,27 @@ impl GeneticAlgorithm {
 }
 
 impl Persistent for GeneticAlgorithm {
-    fn save(&self) -> State {
+    fn save(&self) -> Result<State> {
         let mut state = State::default();
         state.put_count("size", self.population());
         state.put_count("genes", self.genes.len());
-        state.put_reals("low", self.genes.iter().map(|gene| gene.low));
-        state.put_reals("high", self.genes.iter().map(|gene| gene.high));
-        state.put_integers("integer", self.genes.iter().map(|gene| gene.integer.into()));
-        state.put_integers("blend", self.genes.iter().map(|gene| gene.blend.into()));
-        state.put_reals("elite", [self.settings.elite]);
-        state.put_reals("mutation_rate", [self.settings.mutation_rate]);
-        state.put_reals("mutation_scale", [self.settings.mutation_scale]);
+        state.put_reals("low", self.genes.iter().map(|gene| gene.low))?;
+        state.put_reals("high", self.genes.iter().map(|gene| gene.high))?;
+        state.put_integers("integer", self.genes.iter().map(|gene| gene.integer.into()))?;
+        state.put_integers("blend", self.genes.iter().map(|gene| gene.blend.into()))?;
+        state.put_real("elite", self.settings.elite);
+        state.put_real("mutation_rate", self.settings.mutation_rate);
+        state.put_real("mutation_scale", self.settings.mutation_scale);
         let selection = match self.settings.selection {
             Selection::Roulette => [0, 0],
             Selection::Rank => [1, 0],
             Selection::Tournament(entrants) => [2, entrants as i64],
         };
-        state.put_integers("selection", selection);
-        state.put_reals("genomes", self.genomes.iter().copied());
+        state.put_integers("selection", selection)?;
+        state.put_reals("genomes", self.genomes.iter().copied())?;
         state.put_count("generation", self.generation);
-        self.random.save(&mut state);
-        state
+        self.random.save(&mut state)?;
+        Ok(state)
     }
 
     fn load(state: &State) -> Result<Self> {
@@ -168,14 +173,12 @@ impl Persistent for GeneticAlgorithm {
             (state.reals("low", width, |_| true)?, state.reals("high", width, |_| true)?);
         let integer = state.integers("integer", width, |_| true)?;
         let blend = state.integers("blend", width, |_| true)?;
-        let genes = (0..width)
-            .map(|i| Gene {
-                low: low[i],
-                high: high[i],
-                integer: integer[i] != 0,
-                blend: blend[i] != 0,
-            })
-            .collect();
+        let genes = memory::collect((0..width).map(|i| Gene {
+            low: low[i],
+            high: high[i],
+            integer: integer[i] != 0,
+            blend: blend[i] != 0,
+        }))?;
         let settings = Settings {
             population: state.size()?,
             elite: state.real("elite")?,
@@ -189,7 +192,7 @@ impl Persistent for GeneticAlgorithm {
             },
         };
         let fresh = Self::new(genes, settings, 0)?;
-        let genomes = state.reals("genomes", fresh.genomes.len(), |_| true)?.to_vec();
+        let genomes = memory::copy(state.reals("genomes", fresh.genomes.len(), |_| true)?)?;
         if !genomes.iter().zip(fresh.genes.iter().cycle()).all(|(&value, gene)| gene.allows(value))
         {
             return Err(Error::State("genomes"));

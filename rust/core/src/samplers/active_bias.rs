@@ -5,12 +5,12 @@
 
 use super::uniform::Epochs;
 use super::{Sampler, draw_mixture};
-use crate::Result;
 use crate::error::{check_indices, check_setting, is_weight};
 use crate::random::Random;
 use crate::state::{Persistent, State};
 use crate::sum_tree::SumTree;
 use crate::welford::{Moments, RunningVariance};
+use crate::{Result, memory};
 
 /// Far above any useful score or ε, and small enough that no sum of them overflows.
 const MAX_SCORE: f64 = 1e160;
@@ -88,8 +88,8 @@ impl ActiveBias {
         Ok(Self {
             settings,
             losses: RunningVariance::new(size)?,
-            tree: SumTree::new(size),
-            epochs: (settings.burn_in > 0.0).then(|| Epochs::new(size)),
+            tree: SumTree::new(size)?,
+            epochs: (settings.burn_in > 0.0).then(|| Epochs::new(size)).transpose()?,
             random: Random::new(seed),
             reported: 0,
             unit_variance: if settings.epsilon.is_some() { 1.0 } else { f64::INFINITY },
@@ -106,7 +106,9 @@ impl ActiveBias {
     pub fn scores_of(&self, indices: &[i64]) -> Result<Vec<f64>> {
         check_indices(indices, self.size())?;
         let tasks = self.losses.moments();
-        Ok(indices.iter().map(|&index| score(&tasks[index as usize], self.unit_variance)).collect())
+        memory::collect(
+            indices.iter().map(|&index| score(&tasks[index as usize], self.unit_variance)),
+        )
     }
 
     /// The chance that a draw follows the scores rather than being uniform.
@@ -218,20 +220,20 @@ impl Sampler for ActiveBias {
 }
 
 impl Persistent for ActiveBias {
-    fn save(&self) -> State {
-        let mut state = self.losses.save();
-        state.put_reals("burn_in", [self.settings.burn_in]);
+    fn save(&self) -> Result<State> {
+        let mut state = self.losses.save()?;
+        state.put_real("burn_in", self.settings.burn_in);
         state.put_optional("epsilon", self.settings.epsilon);
         state.put_optional("max_ratio", self.settings.max_ratio);
         state.put_count("reported", self.reported);
-        state.put_reals("unit_variance", [self.unit_variance]);
-        state.put_reals("cap", [self.cap]);
-        state.put_reals("peak", [self.peak]);
-        self.random.save(&mut state);
+        state.put_real("unit_variance", self.unit_variance);
+        state.put_real("cap", self.cap);
+        state.put_real("peak", self.peak);
+        self.random.save(&mut state)?;
         if let Some(epochs) = &self.epochs {
-            epochs.save(&mut state);
+            epochs.save(&mut state)?;
         }
-        state
+        Ok(state)
     }
 
     fn load(state: &State) -> Result<Self> {
@@ -244,7 +246,7 @@ impl Persistent for ActiveBias {
         let mut sampler = Self {
             settings,
             losses: RunningVariance::load(state)?,
-            tree: SumTree::new(state.size()?),
+            tree: SumTree::new(state.size()?)?,
             epochs: None,
             random: Random::load(state)?,
             reported: state.count("reported")?,

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::hash::{BuildHasherDefault, Hasher};
 
 use super::Sampler;
-use crate::{Error, Result};
+use crate::{Error, Result, memory};
 
 /// Indices are small and come from our own generator, so one multiplication hashes them.
 #[derive(Default)]
@@ -24,18 +24,22 @@ impl Hasher for IndexHasher {
     }
 }
 
+pub(super) fn sample<S: Sampler + ?Sized>(sampler: &mut S, count: usize) -> Result<Vec<i64>> {
+    let generator_before = sampler.random().clone();
+    draw(sampler, count).inspect_err(|_| *sampler.random() = generator_before)
+}
+
 /// Rejects repeats while that is cheaper than a pass over all tasks, then makes that pass.
 /// Both give exactly the distribution of drawing one task at a time from those that remain.
-pub(super) fn sample<S: Sampler + ?Sized>(sampler: &mut S, count: usize) -> Result<Vec<i64>> {
+fn draw<S: Sampler + ?Sized>(sampler: &mut S, count: usize) -> Result<Vec<i64>> {
     let size = sampler.size();
     if count > size {
         return Err(too_few(sampler, count));
     }
-    let generator_before = sampler.random().clone();
     let mut seen: HashSet<i64, BuildHasherDefault<IndexHasher>> = HashSet::default();
-    seen.reserve(count);
-    let mut out = Vec::with_capacity(count);
-    let mut draws = vec![0; count];
+    seen.try_reserve(count).map_err(|_| Error::Memory { bytes: count * size_of::<i64>() })?;
+    let mut out = memory::with_room(count)?;
+    let mut draws = memory::filled(0, count)?;
     let mut attempts = 0;
     while out.len() < count && attempts < 2 * count + size / 4 {
         let wanted = &mut draws[..count - out.len()];
@@ -49,11 +53,11 @@ pub(super) fn sample<S: Sampler + ?Sized>(sampler: &mut S, count: usize) -> Resu
     }
 
     // The largest of log p + Gumbel noise are such draws, in order.
-    let mut race: Vec<_> = (sampler.probabilities()?.into_iter().zip(0..))
-        .filter(|&(probability, index)| probability > 0.0 && !seen.contains(&index))
-        .collect();
+    let mut race = memory::collect(
+        ((0..size).map(sampler.distribution()?).zip(0..))
+            .filter(|&(probability, index)| probability > 0.0 && !seen.contains(&index)),
+    )?;
     if race.len() < missing {
-        *sampler.random() = generator_before;
         return Err(too_few(sampler, count));
     }
     for (key, _) in &mut race {
@@ -67,9 +71,10 @@ pub(super) fn sample<S: Sampler + ?Sized>(sampler: &mut S, count: usize) -> Resu
 }
 
 fn too_few<S: Sampler + ?Sized>(sampler: &S, count: usize) -> Error {
-    match sampler.probabilities() {
-        Ok(all) => {
-            Error::TooFewTasks { count, available: all.iter().filter(|&&p| p > 0.0).count() }
+    match sampler.distribution() {
+        Ok(probability) => {
+            let available = (0..sampler.size()).filter(|&index| probability(index) > 0.0).count();
+            Error::TooFewTasks { count, available }
         }
         Err(error) => error,
     }

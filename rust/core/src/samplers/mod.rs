@@ -16,7 +16,7 @@ pub use weighted::Weighted;
 use crate::error::{check_count, check_indices};
 use crate::random::Random;
 use crate::sum_tree::SumTree;
-use crate::{MAX_DRAWS, Result};
+use crate::{MAX_DRAWS, Result, memory};
 
 pub trait Sampler {
     fn size(&self) -> usize;
@@ -48,18 +48,18 @@ pub trait Sampler {
         if !replace {
             return distinct::sample(self, count);
         }
-        let mut out = vec![0; count];
+        let mut out = memory::filled(0, count)?;
         self.draw(&mut out).map(|()| out)
     }
 
     fn probabilities(&self) -> Result<Vec<f64>> {
-        Ok((0..self.size()).map(self.distribution()?).collect())
+        memory::collect((0..self.size()).map(self.distribution()?))
     }
 
     fn probabilities_of(&self, indices: &[i64]) -> Result<Vec<f64>> {
         check_indices(indices, self.size())?;
         let probability = self.distribution()?;
-        Ok(indices.iter().map(|&index| probability(index as usize)).collect())
+        memory::collect(indices.iter().map(|&index| probability(index as usize)))
     }
 }
 

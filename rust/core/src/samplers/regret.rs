@@ -6,7 +6,6 @@
 //! some tasks far more often than others by chance, which makes a worse model.
 
 use super::{Sampler, draw_mixture};
-use crate::Result;
 use crate::error::{
     check_indices, check_length, check_losses, check_setting, check_share, check_size,
     check_values, is_loss,
@@ -14,6 +13,7 @@ use crate::error::{
 use crate::random::{Random, Sweep, below, unit};
 use crate::state::{Persistent, State};
 use crate::sum_tree::SumTree;
+use crate::{Result, memory};
 
 /// In margins, the headroom assumed for a task that has none, or no ceiling.
 const USUAL_HEADROOM: f64 = 4.0;
@@ -99,7 +99,7 @@ fn standings(floors: &[f64], ceilings: &[f64]) -> Result<Vec<Standing>> {
     check_values("floor", floors, is_loss, "is not a finite number within ±1e75")?;
     check_values("ceiling", ceilings, is_ceiling, "is neither within ±1e75 nor infinity")?;
     let unseen = |(&floor, &ceiling)| Standing { floor, ceiling, loss: ceiling };
-    Ok(floors.iter().zip(ceilings).map(unseen).collect())
+    memory::collect(floors.iter().zip(ceilings).map(unseen))
 }
 
 impl Regret {
@@ -122,8 +122,8 @@ impl Regret {
         random: Random,
     ) -> Result<Self> {
         settings.check()?;
-        let mut priorities = SumTree::new(tasks.len());
-        let mut learnabilities = priorities.clone();
+        let mut priorities = SumTree::new(tasks.len())?;
+        let mut learnabilities = SumTree::new(tasks.len())?;
         priorities.fill(|index, _| tasks[index].priority(settings.margin));
         learnabilities.fill(|index, _| tasks[index].learnability(settings.margin));
         Ok(Self { settings, tasks, priorities, learnabilities, sweeps, random })
@@ -166,11 +166,16 @@ impl Regret {
     }
 
     /// `bits` places each draw that does not follow the priorities.
-    fn draw_by(&mut self, out: &mut [i64], bits: impl Fn(&mut Sweep, &mut Random) -> u64) {
+    fn draw_by(
+        &mut self,
+        out: &mut [i64],
+        bits: impl Fn(&mut Sweep, &mut Random) -> u64,
+    ) -> Result<()> {
         let (size, (by_regret, by_learnability)) = (self.size(), self.shares());
         let (random, [over_all, over_learnable]) = (&mut self.random, &mut self.sweeps);
         // Both trees are searched a batch at a time; the places left open go to the second.
-        let mut masses = Vec::new();
+        let (mut masses, mut found) =
+            (memory::with_room(out.len())?, memory::with_room(out.len())?);
         draw_mixture(&self.priorities, by_regret, random, out, |random| {
             if random.unit() * (1.0 - by_regret) >= by_learnability {
                 return below(bits(over_all, random), size);
@@ -178,10 +183,11 @@ impl Regret {
             masses.push(unit(bits(over_learnable, random)) * self.learnabilities.total());
             size
         });
-        let mut found = vec![0; masses.len()];
+        found.resize(masses.len(), 0);
         self.learnabilities.find(&mut masses, &mut found);
         let open = out.iter_mut().filter(|index| **index == size as i64);
         open.zip(found).for_each(|(place, index)| *place = index);
+        Ok(())
     }
 }
 
@@ -191,13 +197,11 @@ impl Sampler for Regret {
     }
 
     fn draw(&mut self, out: &mut [i64]) -> Result<()> {
-        self.draw_by(out, |sweep, _| sweep.bits());
-        Ok(())
+        self.draw_by(out, |sweep, _| sweep.bits())
     }
 
     fn draw_for_rejection(&mut self, out: &mut [i64]) -> Result<()> {
-        self.draw_by(out, |_, random| random.bits());
-        Ok(())
+        self.draw_by(out, |_, random| random.bits())
     }
 
     fn distribution(&self) -> Result<impl Fn(usize) -> f64> {
@@ -239,18 +243,18 @@ impl Sampler for Regret {
 }
 
 impl Persistent for Regret {
-    fn save(&self) -> State {
+    fn save(&self) -> Result<State> {
         let mut state = State::default();
         state.put_count("size", self.size());
-        state.put_reals("margin", [self.settings.margin]);
-        state.put_reals("focus", [self.settings.focus]);
-        state.put_reals("max_ratio", [self.settings.max_ratio]);
-        state.put_reals("floors", self.tasks.iter().map(|task| task.floor));
-        state.put_reals("ceilings", self.tasks.iter().map(|task| task.ceiling));
-        state.put_reals("losses", self.tasks.iter().map(|task| task.loss));
-        state.put_integers("sweeps", self.sweeps.iter().map(|sweep| sweep.0 as i64));
-        self.random.save(&mut state);
-        state
+        state.put_real("margin", self.settings.margin);
+        state.put_real("focus", self.settings.focus);
+        state.put_real("max_ratio", self.settings.max_ratio);
+        state.put_reals("floors", self.tasks.iter().map(|task| task.floor))?;
+        state.put_reals("ceilings", self.tasks.iter().map(|task| task.ceiling))?;
+        state.put_reals("losses", self.tasks.iter().map(|task| task.loss))?;
+        state.put_integers("sweeps", self.sweeps.iter().map(|sweep| sweep.0 as i64))?;
+        self.random.save(&mut state)?;
+        Ok(state)
     }
 
     fn load(state: &State) -> Result<Self> {

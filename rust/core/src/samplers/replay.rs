@@ -9,7 +9,7 @@ use crate::order::descending;
 use crate::random::Random;
 use crate::state::{Persistent, State};
 use crate::sum_tree::SumTree;
-use crate::{Error, MAX_TASKS, Result};
+use crate::{Error, MAX_TASKS, Result, memory};
 
 /// A task with no loss yet ranks first, so that it soon gets one.
 const UNSEEN: f64 = f64::INFINITY;
@@ -31,6 +31,9 @@ pub struct Replay {
     /// rank^(−1/β), from the first rank on.
     rank_weights: Vec<f64>,
     tree: SumTree,
+    /// Room for ranking, so that an update cannot run out of memory.
+    order: Vec<u64>,
+    weights: Vec<f64>,
     changes_since_ranking: usize,
     /// The clock counts reported losses.
     clock: i64,
@@ -48,19 +51,21 @@ impl Replay {
         check_setting(temperature > 0.0, "temperature", "positive", temperature)?;
         check_share("staleness", staleness)?;
         check_setting(rerank_every > 0, "rerank_every", "at least 1", rerank_every)?;
-        let rank_weights: Vec<_> =
-            (1..=size).map(|r| (r as f64).powf(-1.0 / temperature)).collect();
+        let rank_weights =
+            memory::collect((1..=size).map(|r| (r as f64).powf(-1.0 / temperature)))?;
         let mean = rank_weights.iter().sum::<f64>() / size as f64;
-        let mut tree = SumTree::new(size);
+        let mut tree = SumTree::new(size)?;
         tree.fill(|_, _| mean);
         Ok(Self {
             settings,
-            losses: vec![UNSEEN; size],
+            losses: memory::filled(UNSEEN, size)?,
+            order: memory::with_room(size)?,
+            weights: memory::filled(0.0, size)?,
             rank_weights,
             tree,
             changes_since_ranking: 0,
             clock: 0,
-            last_visits: vec![0; size],
+            last_visits: memory::filled(0, size)?,
             last_visit_sum: 0,
             earliest_visit: 0,
             random: Random::new(seed),
@@ -79,9 +84,10 @@ impl Replay {
         // A loss's leading bits and its task's index share one word, which sorts twice as fast.
         const INDEX: u64 = MAX_TASKS as u64 - 1;
         let exact = |word: &u64| descending(self.losses[(word & INDEX) as usize]);
-        let mut order: Vec<_> = (0..self.size() as u64).map(|i| exact(&i) & !INDEX | i).collect();
+        let (order, weights) = (&mut self.order, &mut self.weights);
+        order.clear();
+        order.extend((0..self.losses.len() as u64).map(|i| exact(&i) & !INDEX | i));
         order.sort_unstable();
-        let mut weights = vec![0.0; self.size()];
         let mut ranks = self.rank_weights.iter();
         for close in order.chunk_by_mut(|a, b| a & !INDEX == b & !INDEX) {
             close.sort_unstable_by_key(exact);
@@ -169,20 +175,20 @@ impl Sampler for Replay {
 }
 
 impl Persistent for Replay {
-    fn save(&self) -> State {
+    fn save(&self) -> Result<State> {
         let mut state = State::default();
         state.put_count("size", self.size());
-        state.put_reals("temperature", [self.settings.temperature]);
-        state.put_reals("staleness", [self.settings.staleness]);
+        state.put_real("temperature", self.settings.temperature);
+        state.put_real("staleness", self.settings.staleness);
         state.put_count("rerank_every", self.settings.rerank_every);
-        state.put_reals("losses", self.losses.iter().copied());
-        state.put_reals("weights", self.tree.weights());
+        state.put_reals("losses", self.losses.iter().copied())?;
+        state.put_reals("weights", self.tree.weights())?;
         state.put_count("changes_since_ranking", self.changes_since_ranking);
         state.put_count("clock", self.clock as usize);
-        state.put_integers("last_visits", self.last_visits.iter().copied());
+        state.put_integers("last_visits", self.last_visits.iter().copied())?;
         state.put_count("earliest_visit", self.earliest_visit as usize);
-        self.random.save(&mut state);
-        state
+        self.random.save(&mut state)?;
+        Ok(state)
     }
 
     fn load(state: &State) -> Result<Self> {
@@ -198,16 +204,16 @@ impl Persistent for Replay {
         let last_visits =
             state.integers("last_visits", size, |t| (earliest_visit..=clock).contains(&t))?;
         let tree =
-            SumTree::from_weights(state.reals("weights", size, |w| (0.0..=1.0).contains(&w))?);
+            SumTree::from_weights(state.reals("weights", size, |w| (0.0..=1.0).contains(&w))?)?;
         if tree.total() == 0.0 {
             return Err(Error::State("weights"));
         }
         Ok(Self {
-            losses: losses.to_vec(),
+            losses: memory::copy(losses)?,
             tree,
             changes_since_ranking: state.count("changes_since_ranking")?,
             clock,
-            last_visits: last_visits.to_vec(),
+            last_visits: memory::copy(last_visits)?,
             last_visit_sum: last_visits.iter().map(|&visit| i128::from(visit)).sum(),
             earliest_visit,
             random: Random::load(state)?,

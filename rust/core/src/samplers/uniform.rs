@@ -4,7 +4,7 @@ use super::Sampler;
 use crate::error::{check_indices, check_losses, check_size};
 use crate::random::Random;
 use crate::state::{Persistent, State};
-use crate::{Error, Result};
+use crate::{Error, Result, memory};
 
 /// A Fisher-Yates shuffle that advances one draw at a time, so that no call costs O(n).
 #[derive(Clone, Debug, Default)]
@@ -14,8 +14,8 @@ pub(super) struct Epochs {
 }
 
 impl Epochs {
-    pub fn new(size: usize) -> Self {
-        Self { order: (0..size as u32).collect(), drawn: 0 }
+    pub fn new(size: usize) -> Result<Self> {
+        Ok(Self { order: memory::collect(0..size as u32)?, drawn: 0 })
     }
 
     pub fn draw(&mut self, random: &mut Random, out: &mut [i64]) {
@@ -27,19 +27,23 @@ impl Epochs {
         }
     }
 
-    pub fn save(&self, state: &mut State) {
-        state.put_integers("order", self.order.iter().map(|&index| index.into()));
+    pub fn save(&self, state: &mut State) -> Result<()> {
+        state.put_integers("order", self.order.iter().map(|&index| index.into()))?;
         state.put_count("drawn", self.drawn);
+        Ok(())
     }
 
     pub fn load(state: &State, size: usize) -> Result<Self> {
         let order = state.integers("order", size, |index| (0..size as i64).contains(&index))?;
-        let mut seen = vec![false; size];
+        let mut seen = memory::filled(false, size)?;
         if order.iter().any(|&index| std::mem::replace(&mut seen[index as usize], true)) {
             return Err(Error::State("order"));
         }
         let drawn = state.integers("drawn", 1, |drawn| (0..size as i64).contains(&drawn))?[0];
-        Ok(Self { order: order.iter().map(|&index| index as u32).collect(), drawn: drawn as usize })
+        Ok(Self {
+            order: memory::collect(order.iter().map(|&index| index as u32))?,
+            drawn: drawn as usize,
+        })
     }
 }
 
@@ -52,7 +56,7 @@ pub struct Uniform {
 impl Uniform {
     pub fn new(size: usize, seed: u64) -> Result<Self> {
         check_size(size)?;
-        Ok(Self { epochs: Epochs::new(size), random: Random::new(seed) })
+        Ok(Self { epochs: Epochs::new(size)?, random: Random::new(seed) })
     }
 }
 
@@ -84,12 +88,12 @@ impl Sampler for Uniform {
 }
 
 impl Persistent for Uniform {
-    fn save(&self) -> State {
+    fn save(&self) -> Result<State> {
         let mut state = State::default();
         state.put_count("size", self.size());
-        self.epochs.save(&mut state);
-        self.random.save(&mut state);
-        state
+        self.epochs.save(&mut state)?;
+        self.random.save(&mut state)?;
+        Ok(state)
     }
 
     fn load(state: &State) -> Result<Self> {

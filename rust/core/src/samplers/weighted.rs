@@ -5,7 +5,7 @@ use crate::error::{check_indices, check_length, check_size, check_values, is_wei
 use crate::random::Random;
 use crate::state::{Persistent, State};
 use crate::sum_tree::SumTree;
-use crate::{Error, Result};
+use crate::{Error, Result, memory};
 
 #[derive(Clone, Debug)]
 pub struct Weighted {
@@ -30,7 +30,7 @@ impl Weighted {
     pub fn new(weights: &[f64], seed: u64) -> Result<Self> {
         check_size(weights.len())?;
         check_weights(weights)?;
-        let tree = SumTree::from_weights(weights);
+        let tree = SumTree::from_weights(weights)?;
         if tree.total().is_infinite() {
             return Err(overflow(weights));
         }
@@ -62,7 +62,7 @@ impl Sampler for Weighted {
         check_length("weights", weights.len(), indices.len())?;
         check_indices(indices, self.size())?;
         check_weights(weights)?;
-        let before: Vec<_> = indices.iter().map(|&index| self.tree.get(index as usize)).collect();
+        let before = memory::collect(indices.iter().map(|&index| self.tree.get(index as usize)))?;
         self.tree.set(indices, |position| weights[position]);
         if self.tree.total().is_infinite() {
             self.tree.set(indices, |position| before[position]);
@@ -84,12 +84,12 @@ impl Sampler for Weighted {
 }
 
 impl Persistent for Weighted {
-    fn save(&self) -> State {
+    fn save(&self) -> Result<State> {
         let mut state = State::default();
         state.put_count("size", self.size());
-        state.put_reals("weights", self.tree.weights());
-        self.random.save(&mut state);
-        state
+        state.put_reals("weights", self.tree.weights())?;
+        self.random.save(&mut state)?;
+        Ok(state)
     }
 
     fn load(state: &State) -> Result<Self> {
