@@ -16,6 +16,7 @@ import pytest
 from frequencies import follows
 from npcurr.samplers import (
     ActiveBiasSampler,
+    LearnableSampler,
     RegretSampler,
     ReplaySampler,
     UniformSampler,
@@ -26,6 +27,7 @@ MAKERS = {
     "uniform": lambda size, seed: UniformSampler(size, seed=seed),
     "weighted": lambda size, seed: WeightedSampler(np.ones(size), seed=seed),
     "active_bias": lambda size, seed: ActiveBiasSampler(size, seed=seed),
+    "learnable": lambda size, seed: LearnableSampler(size, seed=seed),
     "replay": lambda size, seed: ReplaySampler(size, seed=seed),
     "regret": lambda size, seed: RegretSampler(np.zeros(size), np.arange(size) % 3, seed=seed),
 }
@@ -93,6 +95,7 @@ def test_seeds_pin_the_stream(name):
         "uniform": [2, 9, 36, 23, 48, 25],
         "weighted": [37, 16, 48, 3, 5, 8],
         "active_bias": [36, 15, 5, 49, 8, 3],
+        "learnable": [4, 26, 11, 42, 48, 35],
         "replay": [39, 19, 48, 5, 5, 7],
         "regret": [33, 40, 14, 45, 26, 7],
     }
@@ -227,7 +230,7 @@ def test_a_damaged_or_foreign_state_is_refused(name):
     sampler = trained(name)
     state = sampler.state_dict()
     wrong = [{k: v for k, v in state.items() if k != lost} for lost in state]
-    wrong += [state | {k: v[:-1]} for k, v in state.items() if v.ndim]
+    wrong += [state | {k: v[:-1]} for k, v in state.items() if v.ndim and v.size]
     wrong += [
         state | {k: -1 - np.abs(v)}
         for k, v in state.items()

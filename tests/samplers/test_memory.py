@@ -18,6 +18,7 @@ SIZE = 2**21
 SIZED = [
     samplers.UniformSampler,
     samplers.ActiveBiasSampler,
+    samplers.LearnableSampler,
     samplers.ReplaySampler,
     samplers.RunningVariance,
 ]

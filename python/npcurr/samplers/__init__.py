@@ -8,6 +8,7 @@
 from npcurr.samplers.batches import BatchSampler
 from npcurr.samplers.rules import (
     ActiveBiasSampler,
+    LearnableSampler,
     RegretSampler,
     ReplaySampler,
     Sampler,
@@ -19,6 +20,7 @@ from npcurr.samplers.statistics import RunningVariance
 __all__ = [
     "ActiveBiasSampler",
     "BatchSampler",
+    "LearnableSampler",
     "RegretSampler",
     "ReplaySampler",
     "RunningVariance",

@@ -56,6 +56,56 @@ class WeightedSampler(Sampler):
         self._core = _core.Weighted(as_vector("weights", weights), as_seed(seed))
 
 
+class LearnableSampler(Sampler):
+    """Draws what is learnt less often, and stops learning from labels that look wrong.
+
+    It needs only each example's loss, on any scale.
+
+    >>> sampler = LearnableSampler(1000, seed=0)
+    >>> indices = sampler.sample(128)
+    >>> weights = sampler.loss_weights(indices)  # multiply the losses by these
+    >>> sampler.update(indices, [0.5] * 128)  # unweighted
+
+    Args:
+        size: The number of examples.
+        ceiling: The loss of a model that knows nothing, such as ln K for K classes. Only losses
+            near or above it are doubted. By default it is taken from the first losses reported;
+            give it if the model is already trained, or starts far worse than that.
+        doubt: `None` doubts only on evidence of wrong labels. `True` says that there are some, and
+            drops the checks that protect classes not yet learnt. `False` trusts every label.
+        seed: Fixes the stream.
+    """
+
+    _core_type = _core.Learnable
+    _core: _core.Learnable
+
+    def __init__(
+        self,
+        size: int,
+        *,
+        ceiling: float | None = None,
+        doubt: bool | None = None,
+        seed: int | None = None,
+    ) -> None:
+        self._core = _core.Learnable(as_count("size", size), ceiling, doubt, as_seed(seed))
+
+    def loss_weights(self, indices: ArrayLike) -> NDArray[np.float64]:
+        """What to multiply the losses of `indices` by. The mean over draws is 1.
+
+        The weight is 0 for a doubted example, and makes up for the rarer draws of a learnt one.
+        """
+        indices = as_indices(indices)
+        return self._core.loss_weights(indices.ravel()).reshape(indices.shape)
+
+    def suspicion(self) -> NDArray[np.float64]:
+        """Each example's loss averaged over all of training: highest for likely wrong labels."""
+        return self._core.suspicion()
+
+    def trust(self) -> NDArray[np.float64]:
+        """For each example, from 1 if it is learnt from in full to 0 if it is only re-checked."""
+        return self._core.trust()
+
+
 class ActiveBiasSampler(Sampler):
     """Favours tasks whose loss varies: P ∝ √(v + v²/(c − 1)) + ε, for c losses of variance v.
 

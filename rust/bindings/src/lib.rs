@@ -12,5 +12,7 @@ mod _core {
     #[pymodule_export]
     use crate::genetic::GeneticAlgorithm;
     #[pymodule_export]
-    use crate::samplers::{ActiveBias, Regret, Replay, RunningVariance, Uniform, Weighted};
+    use crate::samplers::{
+        ActiveBias, Learnable, Regret, Replay, RunningVariance, Uniform, Weighted,
+    };
 }

@@ -1,6 +1,6 @@
 use npcurr_core::memory;
 use npcurr_core::samplers::{
-    self, ActiveBiasSettings, RegretSettings, ReplaySettings, Sampler, Standing,
+    self, ActiveBiasSettings, LearnableSettings, RegretSettings, ReplaySettings, Sampler, Standing,
 };
 use npcurr_core::welford::{self, Moments};
 use numpy::IntoPyArray;
@@ -84,6 +84,30 @@ sampler_class!(ActiveBias(samplers::ActiveBias) {
     fn losses(&self) -> PyResult<RunningVariance> {
         let losses = lock(&self.0).losses().try_clone();
         Ok(RunningVariance(losses.or_raise()?.into()))
+    }
+});
+
+sampler_class!(Learnable(samplers::Learnable) {
+    #[new]
+    fn new(size: usize, ceiling: Option<f64>, doubt: Option<bool>, seed: u64) -> PyResult<Self> {
+        let settings = LearnableSettings { ceiling, doubt };
+        Ok(Self(samplers::Learnable::new(size, settings, seed).or_raise()?.into()))
+    }
+
+    fn loss_weights<'py>(&self, py: Python<'py>, indices: Indices<'_>) -> PyResult<Array<'py, f64>> {
+        let indices = indices.as_slice()?;
+        let weights = lock(&self.0).loss_weights(indices);
+        Ok(weights.or_raise()?.into_pyarray(py))
+    }
+
+    fn trust<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, f64>> {
+        let trusts = memory::collect(lock(&self.0).trusts().iter().map(|&trust| trust.into()));
+        Ok(trusts.or_raise()?.into_pyarray(py))
+    }
+
+    fn suspicion<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, f64>> {
+        let suspicion = lock(&self.0).suspicion();
+        Ok(suspicion.or_raise()?.into_pyarray(py))
     }
 });
 

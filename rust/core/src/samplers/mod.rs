@@ -2,12 +2,14 @@
 
 mod active_bias;
 mod distinct;
+mod learnable;
 mod regret;
 mod replay;
 mod uniform;
 mod weighted;
 
 pub use active_bias::{ActiveBias, ActiveBiasSettings};
+pub use learnable::{Learnable, LearnableSettings};
 pub use regret::{Regret, RegretSettings, Standing};
 pub use replay::{Replay, ReplaySettings};
 pub use uniform::Uniform;
