@@ -50,3 +50,14 @@ def finished_run(tmp_path_factory):
     from small_runs import train
 
     return train(tmp_path_factory.mktemp("finished"), strategy="active_bias", checkpoint_every=0)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Text or bytes as a file whose name a glob would mistake."""
+
+    def save(content, name="table [1].csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return save

@@ -1,238 +1,178 @@
 """Files as people save them."""
 
+import gzip
 import io
+import sys
 
 import numpy as np
-import pandas as pd
+import openpyxl
 import pytest
 
 from npcurr import InputError
-from npcurr.config.resolve import resolve
-from npcurr.tables.dataset import read_dataset
-from npcurr.tables.reader import RawTable
-from npcurr.tables.schema import Schema
-from npcurr.tables.series import Series
-from npcurr.tables.writer import write_table
+from small_tables import CLEAN, points, schema_and_rows
 
-CLEAN = "id,x,y\n007,1,1234.5\nNA,2,2.5\n#é,3,-3\n007,4,4\n"
-COLUMNS = {"id": "id", "x": "x", "y": "y"}
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="table [1].csv", **options):
-        data = content
-        if isinstance(content, str | bytes):
-            data = tmp_path / name
-            data.write_bytes(content.encode() if isinstance(content, str) else content)
-        settings = resolve({"data": name} | COLUMNS | options)
-        raw = RawTable(data, settings.reading(), settings.id + settings.x + settings.y)
-        return Schema.of(settings.columns(), raw).rows(raw).observed(raw.name)
-
-    return read
-
-
-def test_ids_stay_as_written(read):
-    rows = read(CLEAN)
-    assert [rows.keys[index] for index in rows.series] == [("007",), ("NA",), ("#é",), ("007",)]
-    assert (rows.x.ravel().tolist(), rows.y.ravel().tolist()) == (
-        [1, 2, 3, 4],
-        [1234.5, 2.5, -3, 4],
-    )
+POINTS = [("007", 1, 1234.5), ("NA", 2, 2.5), ("#é", 3, -3), ("007", 4, 4)]
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+NOTED = CLEAN.replace("\n", ",fine\n")
 
 
 @pytest.mark.parametrize(
     ("content", "options"),
     [
-        (CLEAN.replace(",", "\t"), {}),
-        (CLEAN.replace(",", ";"), {}),
-        (CLEAN.replace(",", " , "), {}),
-        (CLEAN.replace(",", ";").replace(".", ","), {"decimal": ","}),
-        (CLEAN.replace("1234.5", '"1,234.5"'), {"thousands": ","}),
-        (
-            CLEAN.replace(",", ";").replace(".", ",").replace("1234", "1.234"),
-            {"decimal": ",", "thousands": "."},
-        ),
+        (CLEAN, {}),
+        *((CLEAN.replace(",", mark), {}) for mark in ("\t", ";", "|", " , ")),
+        (CLEAN.replace(",", "::"), {"separator": "::"}),
+        (CLEAN.replace(",", "\t"), {"separator": r"\t"}),
+        (EUROPEAN, {}),
+        (EUROPEAN, {"decimal": ","}),
+        (EUROPEAN.replace("1234", "1.234"), {}),
+        (EUROPEAN.replace("1234", "1\u202f234"), {}),
+        (EUROPEAN.replace("1234", "1.234"), {"decimal": ",", "thousands": "."}),
+        (CLEAN.replace("1234.5", '"1,234.5"'), {}),
+        (CLEAN.replace("1234.5", "1'234.5").replace("-3", "−3").replace("2.5", "２.５"), {}),
+        (CLEAN.replace("1234.5", "$1234.5").replace("-3", "3-"), {}),
+        (CLEAN.replace("y", "Y cm").replace("2.5", "2.5 cm"), {"y": ["y_cm"]}),
         ("\ufeff" + CLEAN.replace("\n", "\r\n"), {}),
-        (CLEAN.replace("\n", "\n\n") + ",,\n", {}),
+        (CLEAN.replace("\n", "\r"), {}),
+        (CLEAN.replace("\n", "\r\n", 2).rstrip(), {}),
+        (CLEAN.replace("\n", "\n\n   \n") + ",,\n", {}),
+        (CLEAN.replace("\n", ",\n").replace("y,", "y"), {}),
         ("Measurements\n\n" + CLEAN, {}),
-        ("Measurements,,\n" + CLEAN, {"skip_rows": 1}),
-        (CLEAN.replace("id,x,y", "ID,X,Y"), {}),
-        (CLEAN.encode("latin-1"), {"encoding": "latin-1"}),
+        ("Trial 2; x, spring,,\n,,\n" + CLEAN, {}),
+        ("1,2,3\n" + CLEAN, {"skip_rows": 1}),
+        ("```csv\n" + CLEAN + "# checked on 1 May 2020\n```\n", {}),
+        (CLEAN.replace("y\n", "y\n,days,kg/m2\n") + "Total,10,1238\n", {}),
+        (CLEAN.replace("\n#", "\n\ufeffid,x,y\n#"), {}),
+        (NOTED.replace("2.5,fine", '2.5,"two\n\nlines, ""quoted"""'), {}),
+        (NOTED.replace("2.5,fine", '2.5,5" pot'), {}),
+        (CLEAN.replace("id,x,y", "ID, X ,Y"), {}),
+        (NOTED.replace("y,fine", "y,Y"), {}),
+        (NOTED.replace("fine", "5 €").encode("cp1252"), {"encoding": "cp1252"}),
         (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
+        (("\ufeff" + CLEAN).encode("utf-16-be"), {"encoding": "utf-16"}),
+        (("\ufeff" + CLEAN).encode("utf-16-be"), {"encoding": "UTF-16BE"}),
+        (CLEAN.encode("gb18030"), {"encoding": "gb18030"}),
+        (CLEAN + "a,5,-999.0\na,-999,1\na,6,bql\na,7,NA\n", {"missing": ["-999", "BQL"]}),
     ],
 )
-def test_other_spellings_give_the_clean_result(read, content, options):
-    np.testing.assert_equal(read(content, **options), read(CLEAN))
+def test_other_spellings_give_the_clean_result(saved, content, options):
+    assert points(saved(content), **options) == POINTS
 
 
-def test_a_frame_and_parquet_give_the_clean_result(read):
-    frame, file = (
-        pd.read_csv(io.StringIO(CLEAN), dtype={"id": str}, keep_default_na=False),
-        io.BytesIO(),
-    )
-    write_table(frame, file, ".parquet")
-    np.testing.assert_equal(read(frame), read(CLEAN))
-    np.testing.assert_equal(read(file.getvalue(), "table.parquet"), read(CLEAN))
+def test_standard_input_and_packed_files(saved, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode())))
+    assert points("-") == points(saved(gzip.compress(CLEAN.encode()), "t.csv.gz")) == POINTS
 
 
-def dated(*dates):
-    return "id,x,y\n" + "".join(f"a,{date},1\n" for date in dates)
-
-
-@pytest.mark.parametrize(
-    ("dates", "options"),
-    [
-        (["1970-01-02", "1970-01-14"], {}),
-        (["1970-01-02T01:00:00+01:00", "1970-01-14T00:00:00Z"], {}),
-        (["02/01/1970", "14/01/1970"], {}),
-        (["01/02/1970", "01/14/1970"], {}),
-        (["2 Jan 70", "14 Jan 70"], {"date_format": "%d %b %y"}),
-        (["19700102", "19700114"], {"date_format": "%Y%m%d"}),
-    ],
-)
-def test_dates_become_seconds(read, dates, options):
-    assert read(dated(*dates), **options).x.ravel().tolist() == [86_400, 13 * 86_400]
+def test_a_long_file_is_read_to_its_end(saved):
+    body = "".join(f"a,{x},1\n" + "\n" * (x % 1000 == 0) for x in range(150_000))
+    _, rows = schema_and_rows(saved(f"id,x,y\n{body}b,0,2.6\n"))
+    assert (len(rows.x), rows.y[-1, 0], rows.numbers[-1]) == (150_001, 2.6, 150_151)
 
 
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        (dated("01/02/2020", "03/04/2020"), {}, "more than one date; set --date-format"),
-        (dated("01-02-03", "13-02-03"), {}, "--date-format"),
-        (dated("2020-01-01", "soon"), {}, "row 2, column 'x': 'soon' is not a date"),
-        (
-            CLEAN.replace("2.5", '"1,234"'),
-            {},
-            "row 2, column 'y': '1,234'.*--decimal and --thousands",
-        ),
+        (CLEAN.replace("2.5", '"1,234"'), {}, "row 2, column 'y': '1,234'.*--decimal and --thou"),
+        ("id;x;y\na;1;1,234\na;2;2,345\n", {}, "more than one number"),
+        ("id;x;y\na;1;987\na;2;1.234\n", {}, "row 2.*more than one number"),
+        ("id;x;y\na;1;1.234\na;2;2,5\n", {}, "row 1.*--decimal and --thousands"),
         (CLEAN, {"decimal": ","}, "row 1, column 'y': '1234.5'"),
         (CLEAN.replace("2.5", '"2,5"'), {"thousands": ","}, "'2,5' is not a finite number"),
-        (CLEAN.replace("2.5", "high"), {}, "row 2, column 'y': 'high' is not a finite number"),
-        (CLEAN.replace("2.5", "inf"), {}, "'inf' is not a finite number"),
-        (CLEAN.replace("NA", ""), {}, "row 2, column 'id': an empty value is no id"),
-        (CLEAN.encode("latin-1"), {}, "--encoding"),
+        *(
+            (CLEAN.replace("2.5", cell), {}, "row 2, column 'y'.* is not a finite number")
+            for cell in ("high", "inf", "1e999", "2020_01", "0x10", "10²", "(5)", "5%", "5 mm")
+        ),
+        (CLEAN.replace("2.5", "<0.5"), {}, "--missing '<0.5'.*biases predictions upward"),
+        (CLEAN.replace("2.5", "1e300"), {}, "row 2, column 'y': '1e300' is too large"),
+        (CLEAN.replace("\nNA", "\n\n"), {}, "row 3, column 'id': an empty value is no id"),
+        (CLEAN.encode("cp1252"), {}, "--encoding, such as cp1252"),
+        (CLEAN.encode("utf-16-le"), {}, "--encoding"),
+        (CLEAN, {"encoding": "klingon"}, "unknown encoding"),
+        (CLEAN, {"encoding": "base64"}, "unknown encoding"),
         (CLEAN.replace("id,x,y", "id,x,yy"), {}, "no column 'y'; did you mean 'yy'"),
         ("id,x,y,y\na,1,2,3\n", {}, "more than one column called 'y'"),
-        ("Measurements,,\n" + CLEAN, {}, "--skip-rows"),
         (CLEAN, {"log_y": True}, "row 3.*not positive"),
         (CLEAN, {"window": "2d"}, "window must be a positive number"),
-        ("", {}, "table"),
+        ("", {}, "is empty"),
+        # Each of these could lose rows, or shift cells, without a word.
+        (CLEAN + NOTED, {}, "row 5: 'id,x,y,fine' has 4 cells.*second table"),
+        (CLEAN + "y,x,id\n1,2,3\n", {}, "row 5, column 'x'"),
+        (CLEAN + EUROPEAN, {}, "row 6: '007;1;1234,5' has 2 cells"),
+        ("a,1,2\n" + CLEAN, {}, "line 1 looks like data.*--skip-rows 1"),
+        (CLEAN.replace("2.5", "2,5"), {}, "row 2: 'NA,2,2,5' has 4 cells"),
+        (CLEAN.replace("2.5", "2" + ",5" * 9), {}, "data row 2"),
+        (NOTED.replace("NA,2,", "NA,"), {}, "row 2.* has 3 cells"),
+        (NOTED.replace("2.5,fine", '2.5,"fine'), {}, "row 2.*quote"),
     ],
 )
-def test_what_is_ambiguous_or_wrong_is_named(read, content, options, message):
+def test_what_is_ambiguous_or_wrong_is_named(saved, content, options, message):
     with pytest.raises(InputError, match=message):
-        read(content, **options)
+        points(saved(content), **options)
 
 
-def test_missing_values_are_left_out_and_counted(read, caplog):
-    np.testing.assert_equal(read(CLEAN + "007,5,\n007,6,NA\n007,,1\n"), read(CLEAN))
-    assert "2 missing values of y" in caplog.text and "1 rows with a missing x" in caplog.text
+def test_whatever_is_left_out_is_counted(saved, caplog):
+    text = f"Title\n{CLEAN}007,5,\n007,6,NA\n007,,1\nSource: us\n"
+    assert points(saved(text)) == POINTS
+    for phrase in ("2 missing values of y", "1 rows with a missing x", "1 lines above", "Source"):
+        assert phrase in caplog.text
 
 
-def test_windows_join_the_id_and_restart_x(read):
-    rows = read(dated("1970-01-01 06:00", "1970-01-03 12:00"), window="2d")
-    assert (rows.keys, (rows.x.ravel() / 3600).tolist()) == ([("a", 0), ("a", 1)], [6, 12])
+def test_a_series_called_total_is_data(saved):
+    assert points(saved(CLEAN + "Total,4,1238\n"))[-1] == ("Total", 4, 1238)
 
 
-def long_table(series=40):
-    rows = [(f"s{s}", f"g{s // 4}", x, s + x / 100) for s in range(series) for x in range(5)]
-    return pd.DataFrame(rows, columns=["id", "group", "x", "y"])
-
-
-def dataset(frame, **options):
-    settings = resolve({"data": "frame"} | COLUMNS | options)
-    return read_dataset(frame, settings.columns(), settings.reading())
-
-
-def test_groups_stay_together_and_the_order_of_rows_changes_nothing():
-    split = dataset(long_table(), group="group")
-    groups = [set(part.y[:, 0] // 4) for part in (split.train, split.validation, split.test)]
-    assert [len(part) for part in groups] == [6, 2, 2] and len(set.union(*groups)) == 10
-    assert (
-        dataset(long_table().sample(frac=1, random_state=0), group="group").fingerprint
-        == split.fingerprint
-    )
-
-
-@pytest.mark.parametrize("column", ["x", "y"])
-def test_wild_values_are_kept_from_training(caplog, column):
-    frame = long_table()
-    frame.loc[frame.y.isin(dataset(frame).train.y[[0, 9, 20], 0]), column] = [1048, 1049, -999]
-    train = dataset(frame).train
-    assert np.nanmax(np.abs([train.x, train.y])) < 41 and np.isnan(train.y).sum() == 3
-    assert f"left out of training 3 values of {column!r}" in caplog.text
-
-
-def test_a_long_tail_is_not_wild():
-    frame = long_table().assign(y=lambda frame: np.exp(frame.y / 2))
-    assert not np.isnan(dataset(frame).train.y).any()
-
-
-def test_frames_as_people_have_them(read):
-    frame = pd.DataFrame(
-        {"id": [7.0, np.nan], "x": pd.to_timedelta([60, None], "s"), "y": [1, None]}
-    )
-    rows = read(frame.assign(month=pd.Period("2020-01")))
-    assert (rows.keys, rows.x.tolist()) == ([("7",)], [[60]])
-    with pytest.raises(InputError, match="more than one column called 'y'"):
-        read(pd.concat([frame, frame.y], axis=1))
-
-
-def test_a_point_on_the_edge_of_a_window_starts_the_next(read):
-    assert read(dated(0.3, 0.6, 0.7), window=0.1).keys == [("a", 3), ("a", 6), ("a", 7)]
+def test_ids_that_look_alike_stay_apart_and_are_named(saved, caplog):
+    ids = ["Fern", "fern", "1.1", "1.10", "7", "007"]
+    assert [row[0] for row in points(saved("id,x,y\n" + ",1,1\n".join([*ids, ""])))] == ids
+    assert "'Fern' and 'fern'" in caplog.text
 
 
 @pytest.mark.parametrize(
-    ("frame", "options", "message"),
+    ("name", "options", "expected"),
     [
-        (long_table(1), {}, "learns from many.*--window"),
-        (long_table(), {"group": "x"}, "more than one group"),
-        (long_table(12), {"group": "group"}, "3 groups"),
-        (long_table().assign(y=np.nan), {}, "no row with both"),
-        (long_table(), {"strategy": "genetic"}, "family's parameters"),
-        (long_table(), {"tasks": "noisy"}, "not both"),
-        (long_table(), {"y": "x"}, "more than once"),
+        ("title_rows", {}, [2.1, 2.2]),
+        ("mixed_line_ends", {}, [2.1, 2.2]),
+        ("spaces_only_line", {}, [2.1, 2.2]),
+        ("decimal_commas", {}, [2.1, 2.25]),
+        ("windows_1252", {"encoding": "cp1252"}, [2.1, 2.2]),
+        ("below_limit", {"missing": ["<0.5", "BQL"]}, [2.2]),
     ],
 )
-def test_tables_that_cannot_be_learnt_are_refused(frame, options, message):
-    with pytest.raises(InputError, match=message):
-        dataset(frame, **options)
-
-
-def test_a_visit_takes_distinct_points_of_one_series_however_long():
-    lengths = np.array([1, 5, 33, 5000])
-    x = np.arange(lengths.sum(), dtype=float)[:, None]
-    series, rng = Series(x, x, np.cumsum(lengths) - lengths, lengths), np.random.default_rng(0)
-    which = np.repeat(np.arange(4), 500)
-    tasks = series.tasks(which, rng.random((len(which), 66)), 32)
-    prefixes = 0
-    for index, points, given, asked in zip(
-        which, tasks.x, tasks.context_mask, tasks.target_mask, strict=True
-    ):
-        context, targets = points[:-1][given], points[asked]
-        rows = np.concatenate([context, targets]) - series.starts[index]
-        assert len(set(rows)) == len(rows) == min(lengths[index], 32) and len(targets)
-        assert 0 <= rows.min() <= rows.max() < lengths[index]
-        prefixes += index == 3 and context.max(initial=0) < targets.min()
-    assert 100 < prefixes < 200
-    assert set(tasks.context_mask[which == 1].sum((1, 2))) == {0, 1, 2, 3, 4}
-
-
-def test_text_stays_text_in_a_spreadsheet():
-    file = io.BytesIO()
-    write_table(
-        pd.DataFrame({"=id": ["=1+1", "@a", "-2+3", "+cmd", "-5", "007", "<b>"], "y": -1.5}),
-        file,
-        ".csv",
+def test_the_shared_cases(shared_file, name, options, expected):
+    found = points(
+        shared_file(f"cases/{name}.csv"), id=["plant"], x=["day"], y=["height"], **options
     )
-    assert [line.split(",")[0] for line in file.getvalue().decode().split()] == [
-        "'=id",
-        "'=1+1",
-        "'@a",
-        "'-2+3",
-        "'+cmd",
-        "-5",
-        "007",
-        "<b>",
-    ]
+    np.testing.assert_equal([row[2] for row in found], expected)
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return book
+
+
+def test_a_workbook_is_read_from_the_sheet_with_the_columns(tmp_path):
+    path, header = tmp_path / "book.XLSX", [None, "id", "x", "y"]
+    rows = [["Trial"], [], header, [None, 7, 1, 1.234], [None, None, "2", "2,5"]]
+    book = workbook(path, notes=[["x", "is the day"]], data=rows)
+    book["data"].merge_cells("B4:B5")
+    book.save(path)
+    assert points(path) == [("7", 1, 1.234), ("7", 2, 2.5)]
+
+    workbook(path, spring=[header], autumn=[header, [None, "a", 1, 2]])
+    with pytest.raises(InputError, match="'spring', 'autumn'; choose one with --sheet"):
+        points(path)
+    with pytest.raises(InputError, match="no sheet 'fall'"):
+        points(path, sheet="fall")
+    assert points(path, sheet="Autumn") == [("a", 1, 2)]
+
+
+@pytest.mark.parametrize("name", ["t.xlsx", "t.parquet", "t.csv.gz"])
+def test_a_damaged_file_is_refused(saved, name):
+    with pytest.raises(InputError, match="cannot read"):
+        points(saved(CLEAN, name))

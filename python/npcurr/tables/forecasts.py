@@ -11,14 +11,18 @@ from npcurr.errors import InputError
 from npcurr.evaluation.prediction import LogPrediction
 from npcurr.evaluation.predictor import Predictor
 from npcurr.tables.batches import predict_rows
-from npcurr.tables.options import Reading
+from npcurr.tables.cells.keys import as_number
+from npcurr.tables.grid import grid_rows
+from npcurr.tables.options import Reading, is_standard_input
 from npcurr.tables.reader import RawTable
+from npcurr.tables.results import EXTRAPOLATED, check_names, quantile_labels
 from npcurr.tables.schema import Rows, Schema
 from npcurr.tables.series import Series
+from npcurr.tables.suspects import refuse_far_values
 from npcurr.tasks.scaling import Ranges
 
 _log = logging.getLogger("npcurr")
-_MOST_GRID_ROWS = 50_000_000
+_SERIES_NAMED = 3
 _X_MARGIN, _Y_MARGIN = 0.05, 0.25
 """How far outside the training range, as a share of it, a value must lie to be flagged."""
 
@@ -27,6 +31,8 @@ class TablePrediction(NamedTuple):
     frame: pd.DataFrame
     context: Rows
     asked: Rows
+    match: np.ndarray
+    """For each of the asked keys, its index among the context's, or their count if it has none."""
 
 
 def predict_table(
@@ -41,74 +47,114 @@ def predict_table(
 ) -> TablePrediction:
     if (at is None) == (grid is None):
         raise InputError("give either the rows to predict at (--at) or a number of points (--grid)")
+    if is_standard_input(context) and is_standard_input(at):
+        raise InputError("only one of --context and --at can be standard input")
+    levels = quantile_labels(quantiles)
+    check_names(schema.id + schema.x, schema.y, ["mean", "std", *levels])
+
     raw = RawTable(context, reading, schema.x + schema.y, schema.id)
     written = schema.rows(raw)
     given = written.observed(raw.name)
+    refuse_far_values(raw, given, schema, ranges)
     if grid is None:
         wanted = RawTable(at, reading, schema.x, schema.id)
-        if len(given.x) and (wanted.header.keys() ^ raw.header.keys()) & set(schema.id):
-            raise InputError(f"the id columns {schema.id} must be in both tables or in neither")
-        if isinstance(at, pd.DataFrame):
-            wanted.refuse(f"NOT ({wanted.filled})", schema.x[0], "cannot be predicted at")
-            frame = at.rename(columns=str)[list(wanted.header.values())].copy()
-        else:
-            frame = wanted.frame()
-        asked = schema.rows(wanted, with_y=False)
+        asked, frame = _wanted_rows(schema, wanted)
+        refuse_far_values(wanted, asked, schema, ranges)
+        match = _match(schema, raw, given, wanted, asked)
     else:
-        asked, frame = _grid(schema, ranges, raw, written, grid)
+        wanted, match = raw, np.arange(len(given.keys))
+        asked, frame = grid_rows(schema, ranges, raw, written, grid)
 
-    # Series are matched by key. One that the context lacks gets the empty series after the last.
-    known = {key: index for index, key in enumerate(given.keys)}
-    match = np.array([known.get(key, len(known)) for key in asked.keys], np.int64)
+    # A series that the context lacks gets the empty series after the last.
     series = Series.of(given._replace(keys=[*given.keys, ()]))
-    if alone := np.count_nonzero(series.lengths[match] == 0):
-        _log.warning(
-            "%d of %d series have no context, and get the population's prediction",
-            alone,
-            len(match),
-        )
+    _name_series_without_context(schema, asked, series.lengths[match] == 0)
     found = predict_rows(model, series, match, asked)
     found = LogPrediction(found.means, found.stds) if schema.log_y else found
 
-    columns = {"mean": found.mean, "std": found.std}
-    columns |= {f"q{100 * level:02g}": found.quantile(level) for level in quantiles}
+    with np.errstate(over="ignore", invalid="ignore"):
+        columns = {"mean": found.mean, "std": found.std}
+        columns |= {label: found.quantile(level) for label, level in levels.items()}
+    if not (is_finite := np.isfinite(list(columns.values())).all((0, 2))).all():
+        wanted.cells_at(schema.x[0], asked.numbers).refuse(
+            np.asarray(~is_finite),
+            "has no finite prediction; it or its context lies far from training's values",
+        )
     for place, name in enumerate(schema.y):
         for suffix, values in columns.items():
             frame[f"{name}_{suffix}"] = values[:, place]
     strange = _outside(given.x, ranges.x, _X_MARGIN) | _outside(given.y, ranges.y, _Y_MARGIN)
-    strange_series = np.bincount(given.series[strange], minlength=len(known) + 1) > 0
-    frame["extrapolated"] = (
+    strange_series = np.bincount(given.series[strange], minlength=len(given.keys) + 1) > 0
+    frame[EXTRAPOLATED] = (
         _outside(asked.x, ranges.x, _X_MARGIN) | strange_series[match[asked.series]]
     )
-    return TablePrediction(frame, given, asked)
+    return TablePrediction(frame, given, asked, match)
+
+
+def _wanted_rows(schema: Schema, wanted: RawTable) -> tuple[Rows, pd.DataFrame]:
+    if len(wanted.blank_rows) and not wanted.is_file:
+        raise InputError(
+            f"{wanted.name}, data row {wanted.blank_rows[0]}: an empty row cannot be predicted at"
+        )
+    return schema.rows(wanted, with_y=False), wanted.frame(list(wanted.header))
+
+
+def _match(schema: Schema, raw: RawTable, given: Rows, wanted: RawTable, asked: Rows) -> np.ndarray:
+    """Series are matched by key. Where one table holds ids as numbers, 1.50 in the other is 1.5."""
+    ids = schema.ids_in(wanted)
+    if ids != schema.ids_in(raw):
+        if len(given.x):
+            raise InputError(f"the id columns {schema.id} must be in both tables or in neither")
+        return np.full(len(asked.keys), len(given.keys))
+    loose = {
+        place
+        for place, name in enumerate(ids)
+        if raw[name].was_number.any() != wanted[name].was_number.any()
+    }
+
+    def by_value(keys: list[tuple]) -> list[tuple]:
+        return (
+            [
+                tuple(as_number(part) if place in loose else part for place, part in enumerate(key))
+                for key in keys
+            ]
+            if loose
+            else keys
+        )
+
+    known: dict[tuple, int] = {}
+    for index, key in enumerate(by_value(given.keys)):
+        if known.setdefault(key, index) != index:
+            both = " and ".join(series_name(schema, given.keys[i]) for i in (known[key], index))
+            raise InputError(
+                f"{raw.name} has the ids {both}, which {wanted.name} cannot tell apart; "
+                "hold ids as text in both"
+            )
+    return np.array([known.get(key, len(known)) for key in by_value(asked.keys)], np.int64)
+
+
+def series_name(schema: Schema, key: tuple) -> str:
+    parts = [part for part in (key[:-1] if schema.window else key) if part]
+    if schema.window:
+        parts.append(f"from {schema.window_starts([key])[0]}")
+    return ", ".join(parts)
+
+
+def _name_series_without_context(schema: Schema, asked: Rows, is_alone: np.ndarray) -> None:
+    is_asked = np.bincount(asked.series, minlength=len(asked.keys)) > 0
+    if (alone := np.flatnonzero(is_alone & is_asked)).size:
+        names = [
+            repr(name)
+            for i in alone[:_SERIES_NAMED]
+            if (name := series_name(schema, asked.keys[i]))
+        ]
+        _log.warning(
+            "%d of %d series have no context, and get the population's prediction%s",
+            len(alone),
+            is_asked.sum(),
+            f": {', '.join(names)}{' and more' * (len(alone) > _SERIES_NAMED)}" if names else "",
+        )
 
 
 def _outside(values: np.ndarray, bounds: np.ndarray, margin: float) -> np.ndarray:
     low, high = bounds
     return ((values < low - margin * (high - low)) | (values > high + margin * (high - low))).any(1)
-
-
-def _grid(
-    schema: Schema, ranges: Ranges, raw: RawTable, given: Rows, count: int
-) -> tuple[Rows, pd.DataFrame]:
-    """Evenly spaced x over the training range, for each series of the context."""
-    if len(schema.x) > 1:
-        raise InputError("a grid needs a single x column; list the wanted rows with --at")
-    if not given.keys:
-        raise InputError(f"{raw.name} has no rows, so a grid has no series; use --at")
-    if not 1 <= count * len(given.keys) <= _MOST_GRID_ROWS:
-        raise InputError(f"grid must be at least 1, and give at most {_MOST_GRID_ROWS:,} rows")
-    series = np.repeat(np.arange(len(given.keys)), count)
-    x = np.tile(np.linspace(ranges.x[0, 0], ranges.x[1, 0], count), len(given.keys))
-    _, first_rows = np.unique(given.series, return_index=True)
-    ids = [raw.header[name] for name in schema.id if name in raw.header]
-    frame = raw.frame()[ids].iloc[first_rows[series]].reset_index(drop=True)
-    shown = (
-        x + schema.window * np.array([key[-1] for key in given.keys])[series]
-        if schema.window
-        else x
-    )
-    frame[raw.header[schema.x[0]]] = (
-        pd.to_datetime(shown.round(3), unit="s") if schema.dates[0] else shown
-    )
-    return Rows(given.keys, series, x[:, None], np.empty((len(x), 0))), frame

@@ -2,6 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from os import PathLike
+
+STANDARD_INPUT = "-"
+PARQUET = (".parquet", ".pq")
+
+
+def is_standard_input(data: object) -> bool:
+    return isinstance(data, str | PathLike) and str(data) == STANDARD_INPUT
 
 
 @dataclass(frozen=True)

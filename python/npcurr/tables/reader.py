@@ -1,307 +1,129 @@
-"""A CSV, TSV or Parquet file, or a DataFrame, as checked columns. DuckDB does the reading."""
+"""A user's table as columns of cells, without the rows that hold no data."""
 
-import contextlib
-import difflib
-import glob
+import logging
 import re
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import Any
 
-import duckdb
 import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
 
 from npcurr.errors import InputError
+from npcurr.tables.cells.column import Column, as_arrow, mask
+from npcurr.tables.cells.numbers import try_numbers
+from npcurr.tables.containers import read_container
+from npcurr.tables.containers.header import Wanted
 from npcurr.tables.options import Reading
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-PARQUET = (".parquet", ".pq")
-_MISSING = "('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none')"
-_WHITESPACE = "' \t\r\u00a0'"
-_LIKE_A_DATE = r"\s*\w+[-/. ]\w+(?:[-/.]|,? )\d+"
-_ISO_DATE = r"\d{4}[-/]\d\d?[-/]\d\d?([T ].*)?"
-
-
-def _literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+_log = logging.getLogger("npcurr")
+_TOTAL = r"(?i)(grand )?totals?:?|sum:?"
+_NO_ID = r"|-+|[(\[].*"
+_UNIT = r"\D*|[^\d<>]*[a-z]\^?-?\d[)\]]?"
 
 
 class RawTable:
-    """The wanted columns of a table, as written, in the table `raw` of a private database.
+    """The wanted columns of a table, as they are written or held.
 
-    Text is read as text, so that `007` and `NA` survive, and becomes a number or a date only
-    where one is asked for. The methods give SQL expressions over `raw`.
+    Text stays text, so that `007` and `NA` survive, until a number or a date is asked for.
+
+    Args:
+        data: A file's path, "-" for standard input, a pandas DataFrame or an Arrow table.
+        reading: How it is written.
+        wanted: The columns that it must have.
+        optional: Columns that it may lack if it has no others than `wanted`.
     """
 
     def __init__(
         self, data: Any, reading: Reading, wanted: Sequence[str], optional: Sequence[str] = ()
     ) -> None:
-        if (reading.decimal or ".") == reading.thousands:
+        if reading.decimal and reading.decimal == reading.thousands:
             raise InputError(f"--decimal and --thousands cannot both be {reading.decimal!r}")
-        self._reading = reading
-        self._path = Path(data).expanduser() if isinstance(data, str | Path) else None
-        self._is_text = self._path is not None and self._path.suffix.lower() not in PARQUET
-        self.name = str(self._path or "the DataFrame")
-        self.sql = duckdb.connect(
-            config={"autoinstall_known_extensions": False, "temp_directory": ""}
-        )
-        self.sql.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-        with self._errors():
-            whole = self._open(data, [*optional, *wanted])
-            self.header = self._header(wanted, optional)
-            """From each name asked for to its spelling in the table."""
-            self._columns = {name: f"c{place}" for place, name in enumerate(self.header)}
-            chosen = (
-                f"{_quoted(found)} AS {self._columns[name]}" for name, found in self.header.items()
+        found = read_container(data, Wanted(list(dict.fromkeys(wanted)), optional), reading)
+        self.name, self.is_file, self._cells = found.name, found.is_file, found.cells
+        self.header = found.header
+        """From each name asked for to its spelling in the table."""
+        self.row_numbers = np.arange(1, len(found.cells) + 1)
+        """Each row's number in the user's table, where the first under the header is 1."""
+        self._columns = {}
+        for name, spelling in self.header.items():
+            cells, from_number = as_arrow(found.cells[spelling])
+            self._columns[name] = Column(
+                self.name, spelling, cells, self.row_numbers, reading, from_number, found.separator
             )
-            whole.project(", ".join(chosen)).to_table("raw")
-        self._types = dict(zip(self.header, map(str, self.sql.table("raw").types), strict=True))
-        self.filled = " OR ".join(f"NOT {self.is_empty(name)}" for name in self.header)
-        """True of the rows that are not blank."""
+        self.blank_rows = self._leave_out(self._rows_where(Column.is_empty))
+        """The numbers of the rows in which every wanted cell is empty."""
+        if self.is_file:
+            self._leave_out(self._rows_where(_repeats_header))
 
-    @contextlib.contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            yield
-        except duckdb.Error as error:
-            cause = re.split(
-                r"Possible (?:fixes|Solution)|The search space|LINE \d|\n\n", str(error)
-            )[0]
-            raise InputError(
-                f"cannot read {self.name}: {' '.join(cause.split())[:400]} "
-                "(--separator, --encoding and --skip-rows say how a text file is written)"
-            ) from error
-
-    def _csv(self, function: str, **more: str) -> duckdb.DuckDBPyRelation:
-        reading = self._reading
-        options = {
-            "header": "true",
-            "quote": "'\"'",
-            "escape": "'\"'",
-            "comment": "''",
-            "encoding": _literal(reading.encoding),
-        }
-        if reading.separator:
-            options["delim"] = _literal(reading.separator)
-        if reading.skip_rows is not None:
-            options["skip"] = str(reading.skip_rows)
-        listed = ", ".join(f"{name} = {value}" for name, value in (options | more).items())
-        return self.sql.sql(f"FROM {function}({_literal(glob.escape(str(self._path)))}, {listed})")
-
-    def _open(self, data: Any, names: Sequence[str]) -> duckdb.DuckDBPyRelation:
-        if self._path is not None:
-            whole = self._open_file(self._path)
-            self._all_columns = whole.columns
-            return whole
-        if not hasattr(data, "iloc"):
-            raise InputError(
-                f"a table must be a file's path or a pandas DataFrame, got {type(data).__name__}"
-            )
-        self._all_columns = list(map(str, data.columns))
-        # A column that nobody asked for may be of a type that DuckDB cannot hold.
-        used = [
-            any(self._matches([column], name) for name in names) for column in self._all_columns
-        ]
-        self.sql.register("frame", data.loc[:, used] if any(used) else data)
-        return self.sql.table("frame")
-
-    def _open_file(self, path: Path) -> duckdb.DuckDBPyRelation:
-        if not path.is_file():
-            raise InputError(f"{path} is not a file")
-        if not self._is_text:
-            return self.sql.read_parquet(glob.escape(str(path)))
-        if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-            raise InputError(f"{path} is a spreadsheet; save it as CSV")
-        return self._csv("read_csv", all_varchar="true", hive_partitioning="false")
-
-    @staticmethod
-    def _matches(columns: list[str], name: str) -> list[str]:
-        return [
-            column for column in columns if column.strip().casefold() == name.strip().casefold()
-        ]
-
-    def _header(self, wanted: Sequence[str], optional: Sequence[str]) -> dict[str, str]:
-        """`optional` columns may be absent only from a table that has nothing but `wanted` ones.
-
-        Any other column could be one of them under another name.
-        """
-        names = wanted if len(self._all_columns) == len(wanted) else [*optional, *wanted]
-        return {name: self._find(self._all_columns, name) for name in names}
-
-    def _find(self, columns: list[str], name: str) -> str:
-        found = self._matches(columns, name)
-        # DuckDB renames the second of two columns called y to y_1.
-        if len(found) == 1 and not self._is_repeated(columns, name):
-            return found[0]
-        if found:
-            raise InputError(f"{self.name} has more than one column called {name!r}")
-        near = difflib.get_close_matches(name, columns)
-        if near:
-            raise InputError(
-                f"{self.name} has no column {name!r}; did you mean {' or '.join(map(repr, near))}?"
-            )
-        listed = ", ".join(map(repr, columns[:20]))[:300]
-        raise InputError(
-            f"{self.name} has no column {name!r}; its columns are {listed}. "
-            "If that is not its header, set --skip-rows or --encoding; if some rows have too few "
-            "or too many cells, set --separator to see which"
-        )
-
-    def _is_repeated(self, columns: list[str], name: str) -> bool:
-        if not self._matches(columns, f"{name}_1") or not self._is_text:
-            return False
-        rows = self._csv("read_csv", all_varchar="true", header="false").limit(1).fetchall()
-        return len(self._matches([cell or "" for cell in rows[0]], name)) > 1
-
-    def frame(self) -> "pd.DataFrame":
-        """The rows that are not blank, as they were written."""
-        listed = (
-            f"{self._columns[name]} AS {_quoted(found)}" for name, found in self.header.items()
-        )
-        return self.sql.sql(
-            f"SELECT {', '.join(listed)} FROM raw WHERE {self.filled} ORDER BY rowid"
-        ).df()
-
-    def column(self, name: str) -> str:
+    def __getitem__(self, name: str) -> Column:
         return self._columns[name]
 
-    def text(self, name: str) -> str:
-        """The column without surrounding spaces, and NULL where that leaves nothing."""
-        return f"nullif(trim({self._columns[name]}::VARCHAR, {_WHITESPACE}), '')"
+    def places(self, row_numbers: np.ndarray) -> np.ndarray:
+        """Where the rows with these numbers stand in each column."""
+        return np.searchsorted(self.row_numbers, row_numbers)
 
-    def is_empty(self, name: str) -> str:
-        # Trimming is slow, and text that starts with a visible character needs none.
-        visible = f"{self.column(name)}::VARCHAR BETWEEN '!' AND '~'"
-        return f"if({visible}, false, {self.text(name)} IS NULL)"
+    def cells_at(self, name: str, row_numbers: np.ndarray) -> Column:
+        return self[name].take(self.places(row_numbers))
 
-    def key(self, name: str) -> str:
-        """The column as text that is equal for equal ids, however a table holds them."""
-        if self._types[name] in ("DOUBLE", "FLOAT"):
-            return rf"regexp_replace({self.text(name)}, '\.0$', '')"
-        return f"nfc_normalize({self.text(name)})"
+    def frame(self, names: Sequence[str], rows: np.ndarray | None = None) -> pd.DataFrame:
+        """These columns as the caller gave them, for every row or for `rows`."""
+        places = (self.row_numbers if rows is None else self.row_numbers[rows]) - 1
+        spellings = [self.header[name] for name in names]
+        if isinstance(self._cells, pd.DataFrame):
+            frame = self._cells[spellings].iloc[places]
+            return frame.infer_objects().reset_index(drop=True) if self.is_file else frame.copy()
+        # pandas takes rows from every type that Arrow has, which Arrow itself does not.
+        whole = self._cells.select(spellings).to_pandas(integer_object_nulls=True)
+        return whole.reindex(range(len(self._cells))).iloc[places].reset_index(drop=True)
 
-    def first_row(self, condition: str, name: str) -> tuple[int, str] | None:
-        """The number, counted from the header, and the column's value of the first such row."""
-        query = (
-            f"SELECT rowid + 1, {self._columns[name]}::VARCHAR FROM raw "
-            f"WHERE {condition} ORDER BY rowid LIMIT 1"
-        )
-        with self._errors():
-            return next(iter(self.sql.sql(query).fetchall()), None)
-
-    def refuse(self, condition: str, name: str, problem: str) -> None:
-        if found := self.first_row(condition, name):
-            value = "an empty value" if found[1] is None else repr(found[1][:60])
-            raise InputError(
-                f"{self.name}, data row {found[0]}, column {self.header[name]!r}: {value} {problem}"
-            )
-
-    def _is_given(self, name: str) -> str:
-        return f"lower({self.text(name)}) NOT IN {_MISSING}"
-
-    def _unread(self, name: str, value: str) -> str:
-        return f"CASE WHEN {value} IS NULL THEN {self._is_given(name)} ELSE isinf({value}) END"
-
-    def holds_dates(self, name: str) -> bool:
-        """Whether the column's first value is written as a date."""
-        if self._is_dated(name):
-            return True
-        first = self.first_row(self._is_given(name), name)
-        if first is None:
-            return False
-
-        def reads_as(value: str) -> bool:
-            return bool(self.first_row(f"rowid = {first[0] - 1} AND {value} IS NOT NULL", name))
-
-        if self._reading.date_format and reads_as(self._formatted(name, self._reading.date_format)):
-            return True
-        return bool(re.match(_LIKE_A_DATE, first[1])) and not reads_as(self._number(name))
-
-    def _is_dated(self, name: str) -> bool:
-        return self._types[name].startswith(("DATE", "TIMESTAMP"))
-
-    def _number(self, name: str) -> str:
-        value, (decimal, thousands) = (
-            self._columns[name],
-            (self._reading.decimal or ".", self._reading.thousands),
-        )
-        if self._types[name] == "INTERVAL":
-            return f"epoch({value})"
-        if self._types[name] == "VARCHAR" and (thousands or decimal != "."):
-            value = self.text(name)
-            if thousands:
-                grouped = rf"[-+]?\d{{1,3}}([{thousands}]\d{{3}})+([{decimal}]\d*)?"
-                value = (
-                    f"if(regexp_full_match({value}, {_literal(grouped)}), "
-                    f"replace({value}, {_literal(thousands)}, ''), {value})"
-                )
-            if decimal == ",":
-                # A point that is left is no decimal mark here, so it must not be read as one.
-                value = f"translate({value}, ',.', '.,')"
-        return f"nullif(try_cast({value} AS DOUBLE), 'nan')"
-
-    def numbers(self, name: str) -> str:
-        value = self._number(name)
-        if found := self.first_row(self._unread(name, value), name):
-            marks = re.fullmatch(r"\s*[-+]?\d[\d,.' ]*(e[-+]?\d+)?\s*", found[1], re.IGNORECASE)
-            hint = "; say what its marks mean with --decimal and --thousands" if marks else ""
-            if re.fullmatch(r"\s*\w+[-/:]\d[\d:]*\s*", found[1]):
-                hint = "; if it is a date or a time, set --date-format, such as %Y-%m or %H:%M"
-            self.refuse(f"rowid = {found[0] - 1}", name, f"is not a finite number{hint}")
-        return value
-
-    def _formatted(self, name: str, date_format: str) -> str:
-        return f"epoch(try_strptime({self.text(name)}, {_literal(date_format)}))"
-
-    def dates(self, name: str) -> str:
-        """Seconds since 1970. A time without a zone is taken as UTC."""
-        value = f"epoch(try_cast({self._columns[name]} AS TIMESTAMPTZ))"
-        if self._is_dated(name):
-            return value
-        # The cast would take 01-02-03 for the year 1.
-        value = f"if(regexp_full_match({self.text(name)}, '{_ISO_DATE}'), {value}, NULL)"
-        if date_format := self._reading.date_format:
-            value = f"coalesce({self._formatted(name, date_format)}, {value})"
-        elif self.first_row(self._unread(name, value), name) and (
-            date_format := self._sniffed_format(name)
+    def leave_out_annotations(self, ids: Sequence[str], values: Sequence[str]) -> None:
+        """A file may have a row of units under its header, and one of totals at its end."""
+        if not self.is_file or len(self.row_numbers) < 2 or len(self.header) < 2:
+            return
+        if (
+            all(re.fullmatch(_NO_ID, self[name].shown(0)) for name in ids)
+            and all(re.fullmatch(_UNIT, self[name].shown(0)) for name in values)
+            and not self[values[-1]].take(np.array([0])).is_missing()[0]
         ):
-            value = self._formatted(name, date_format)
-            swapped = self._formatted(
-                name, date_format.replace("%d", "%_").replace("%m", "%d").replace("%_", "%m")
-            )
-            if "%y" in date_format or not self.first_row(self._unread(name, swapped), name):
-                self.refuse(
-                    self._is_given(name),
-                    name,
-                    "could be read as more than one date; set --date-format, such as %d/%m/%Y",
-                )
-        self.refuse(
-            self._unread(name, value),
-            name,
-            "is not a date of the expected form; set --date-format, such as %d/%m/%Y",
-        )
-        return value
+            self._leave_out_aloud(0, "units")
+        last = len(self.row_numbers) - 1
+        labels = [name for name in self.header if re.fullmatch(_TOTAL, self[name].shown(last))]
+        sums = [self[name] for name in values if name not in labels and self[name].shown(last)]
+        # A series may well be called Total, but its x is not the sum of the others'.
+        if labels and sums and last > 2 and all(map(_ends_with_sum, sums)):
+            self._leave_out_aloud(last, "totals")
 
-    def _sniffed_format(self, name: str) -> str | None:
-        if not self._is_text:
-            return None
-        with self._errors():
-            ((columns, *formats),) = (
-                self._csv("sniff_csv").project('"Columns", DateFormat, TimestampFormat').fetchall()
-            )
-        kind = next(
-            (column["type"] for column in columns if column["name"] == self.header[name]), ""
-        )
-        return {"DATE": formats[0], "TIMESTAMP": formats[1]}.get(kind)
+    def _leave_out_aloud(self, row: int, content: str) -> None:
+        (number,) = self._leave_out(np.array([row]))
+        _log.warning("%s: skipped data row %d, which holds %s", self.name, number, content)
 
-    def arrays(self, query: str) -> list[np.ndarray]:
-        """A query's columns. NULL in a number becomes NaN."""
-        with self._errors():
-            columns = self.sql.sql(query).fetchnumpy().values()
-        return [np.ma.filled(c, np.nan) if c.dtype.kind == "f" else np.asarray(c) for c in columns]
+    def _rows_where(self, holds: Callable[[Column], np.ndarray]) -> np.ndarray:
+        """The rows in which something `holds` of every cell."""
+        first, *others = sorted(self._columns.values(), key=lambda column: column.is_text)
+        rows = np.flatnonzero(holds(first))
+        for column in others:
+            rows = rows[holds(column.take(rows))]
+        return rows
+
+    def _leave_out(self, rows: np.ndarray) -> np.ndarray:
+        numbers = self.row_numbers[rows]
+        if len(rows):
+            kept = np.delete(np.arange(len(self.row_numbers)), rows)
+            self.row_numbers = self.row_numbers[kept]
+            self._columns = {name: column.take(kept) for name, column in self._columns.items()}
+        return numbers
+
+
+def _repeats_header(column: Column) -> np.ndarray:
+    """As where two exports were joined."""
+    if not column.is_text:
+        return np.zeros(len(column.cells), bool)
+    return mask(pc.equal(column.cells, column.name)) | mask(
+        pc.equal(column.cells, f"\ufeff{column.name}")
+    )
+
+
+def _ends_with_sum(column: Column) -> bool:
+    values, _ = try_numbers(column)
+    return bool(values[-1] and np.isclose(values[-1], np.nansum(values[:-1]), rtol=1e-3, atol=0))

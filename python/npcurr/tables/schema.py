@@ -7,12 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from npcurr.errors import InputError
+from npcurr.tables import windows
+from npcurr.tables.cells.keys import combine, look_alikes, read_keys
+from npcurr.tables.cells.times import Kind, Positions, read_positions, read_quantities
 from npcurr.tables.options import Columns
 from npcurr.tables.reader import RawTable
 
 _log = logging.getLogger("npcurr")
-_SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_LARGEST = 1e150
+"""The square of anything much larger is not finite."""
 
 
 class Rows(NamedTuple):
@@ -26,18 +29,21 @@ class Rows(NamedTuple):
     """[rows, x width]: dates as seconds, and measured from the window's start if there is one."""
     y: np.ndarray
     """[rows, y width]: NaN where missing, and logarithms if the schema says so."""
+    numbers: np.ndarray
+    """Each row's number in the user's table, where the first under the header is 1."""
+
+    def take(self, which: np.ndarray) -> "Rows":
+        return Rows(self.keys, *(part[which] for part in self[1:]))
 
     def observed(self, table: str) -> "Rows":
         """The rows that have an x and some y. What is left out is counted aloud."""
-        no_x = np.isnan(self.x).any(1)
-        if count := no_x.sum():
+        no_x, no_y = np.isnan(self.x).any(1), np.isnan(self.y)
+        if count := np.count_nonzero(no_x):
             _log.warning("%s: left out %s rows with a missing x", table, f"{count:,}")
-        if count := np.isnan(self.y[~no_x]).sum():
+        if count := np.count_nonzero(no_y & ~no_x[:, None]):
             _log.warning("%s: left out %s missing values of y", table, f"{count:,}")
-        keep = ~no_x & ~np.isnan(self.y).all(1)
-        return (
-            self if keep.all() else Rows(self.keys, self.series[keep], self.x[keep], self.y[keep])
-        )
+        keep = ~no_x & ~no_y.all(1)
+        return self if keep.all() else self.take(keep)
 
 
 @dataclass(frozen=True)
@@ -50,12 +56,13 @@ class Schema:
     window: float | None = None
     """The length of a window along the first x."""
     log_y: bool = False
+    kinds: Sequence[Kind] = ()
+    """What each x holds."""
 
-    @classmethod
-    def of(cls, columns: Columns, raw: RawTable) -> "Schema":
-        dates = [raw.holds_dates(name) for name in columns.x]
-        window = _window_length(columns.window, dates[0]) if columns.window else None
-        return cls(list(columns.id), list(columns.x), list(columns.y), dates, window, columns.log_y)
+    def __post_init__(self) -> None:
+        kinds = [Kind(**kind) if isinstance(kind, dict) else kind for kind in self.kinds]
+        unrecorded = [Kind("time" if is_date else "quantity") for is_date in self.dates]
+        object.__setattr__(self, "kinds", kinds or unrecorded)
 
     @classmethod
     def plain(cls, x_width: int, y_width: int) -> "Schema":
@@ -66,71 +73,68 @@ class Schema:
 
         return cls(["id"], names("x", x_width), names("y", y_width), [False] * x_width)
 
+    @classmethod
+    def of(cls, columns: Columns, raw: RawTable) -> tuple["Schema", Rows]:
+        """The schema of a table to train on, and its rows."""
+        raw.leave_out_annotations(columns.id, [*columns.x, *columns.y])
+        x = [read_positions(raw[name]) for name in columns.x]
+        kinds = [found.kind for found in x]
+        window = windows.length(columns.window, kinds[0]) if columns.window else None
+        names = list(columns.id), list(columns.x), list(columns.y)
+        schema = cls(*names, [kind.is_dated for kind in kinds], window, columns.log_y, kinds)
+        return schema, schema._rows(raw, x, with_y=True)
+
+    def ids_in(self, raw: RawTable) -> list[str]:
+        """A table of a single series may leave the id out."""
+        return [name for name in self.id if name in raw.header]
+
+    def window_starts(self, keys: Sequence[tuple]) -> np.ndarray:
+        """As text, on the data's clock."""
+        starts = np.array([key[-1] for key in keys]) * self.window
+        return (starts.astype("datetime64[s]") if self.kinds[0].is_dated else starts).astype(str)
+
     def rows(self, raw: RawTable, with_y: bool = True) -> Rows:
-        x = [
-            raw.dates(name) if is_date else raw.numbers(name)
-            for name, is_date in zip(self.x, self.dates, strict=True)
-        ]
-        y = [raw.numbers(name) for name in self.y if with_y]
-        for name, value in zip(self.y, y, strict=False):
-            if self.log_y:
-                raw.refuse(f"{value} <= 0", name, "is not positive, which --log-y needs")
+        """Another table's rows. Without y they are rows to predict at, so each needs its x."""
+        raw.leave_out_annotations(self.ids_in(raw), self.x + self.y if with_y else self.x)
+        x = [read_positions(raw[name], kind) for name, kind in zip(self.x, self.kinds, strict=True)]
         if not with_y:
-            for name, value in zip(self.x, x, strict=True):
-                raw.refuse(f"{value} IS NULL AND ({raw.filled})", name, "cannot be predicted at")
+            for name, found in zip(self.x, x, strict=True):
+                raw[name].refuse(np.isnan(found.values), "cannot be predicted at")
+        return self._rows(raw, x, with_y)
 
-        ids = [name for name in self.id if name in raw.header]
-        for name in ids:
-            raw.refuse(f"{raw.is_empty(name)} AND ({raw.filled})", name, "is no id")
-        window = None
+    def _rows(self, raw: RawTable, positions: Sequence[Positions], with_y: bool) -> Rows:
+        x = [found.values for found in positions]
+        y = [read_quantities(raw[name]) for name in self.y if with_y]
+        if self.log_y:
+            for name, values in zip(self.y, y, strict=False):
+                raw[name].refuse(values <= 0, "is not positive, which --log-y needs")
+            y = [np.log(values) for values in y]
+        for name, values in zip(self.x + self.y, x + y, strict=False):
+            raw[name].refuse((values > _LARGEST) | (values < -_LARGEST), "is too large to model")
+
+        parts = required_keys(raw, self.ids_in(raw), "is no id")
         if self.window:
-            # Without the allowance, 0.3 would fall just short of the fourth window of 0.1.
-            window = f"coalesce(floor({x[0]} / {self.window!r}::DOUBLE + 1e-9), 0)"
-            x[0] = f"{x[0]} - {window} * {self.window!r}::DOUBLE"
-        found, series, values = by_key(raw, ids, x + y, window)
-        y_values = values[:, len(x) :]
-        return Rows(
-            found, series, values[:, : len(x)], np.log(y_values) if self.log_y else y_values
-        )
+            x[0], part = windows.cut(positions[0], self.window)
+            parts.append(part)
+        count = len(raw.row_numbers)
+        keys, series = combine(parts or [([""] if count else [], np.zeros(count, np.int64))])
+        y_values = np.array(y).T if y else np.empty((count, 0))
+        return Rows(keys, series, np.array(x).T, y_values, raw.row_numbers)
 
 
-def by_key(
-    raw: RawTable, columns: Sequence[str], values: list[str], window: str | None = None
-) -> tuple[list[tuple], np.ndarray, np.ndarray]:
-    """The sorted keys that `columns` and the window make; each row's key; and its `values`.
-
-    Only the distinct spellings are tidied and sorted, which is most of the cost otherwise.
-    """
-    written = ", ".join([*map(raw.column, columns), "part"])
-    key = ", ".join([*map(raw.key, columns), *(["part"] if window else [])]) or "''::VARCHAR"
-    listed = "".join(f", {value} AS v{place}" for place, value in enumerate(values))
-    raw.sql.execute(
-        f"""CREATE OR REPLACE VIEW parsed AS
-            SELECT rowid AS place, *, {window or 0} AS part FROM raw WHERE {raw.filled};
-        CREATE OR REPLACE TABLE spellings AS
-            SELECT *, dense_rank() OVER (ORDER BY {key}) - 1 AS code
-            FROM (SELECT DISTINCT {written} FROM parsed)"""
-    )
-    places, codes, *found = raw.arrays(
-        f"SELECT place, code{listed} FROM parsed JOIN spellings USING ({written})"
-    )
-    order = np.argsort(places, kind="stable")
-    keys = raw.sql.sql(f"SELECT DISTINCT ON (code) {key} FROM spellings ORDER BY code").fetchall()
-    return keys, codes[order], np.array([column[order] for column in found]).T
-
-
-def _window_length(text: str, is_date: bool) -> float:
-    number = text.rstrip("abcdefghijklmnopqrstuvwxyz ")
-    unit = text[len(number) :].strip()
-    try:
-        length = float(number) * (_SECONDS[unit] if is_date else {"": 1}[unit])
-    except (ValueError, KeyError):
-        length = np.nan
-    if not 0 < length < np.inf:
-        form = (
-            f"a number and a unit ({', '.join(_SECONDS)}), such as 7d"
-            if is_date
-            else "a positive number"
-        )
-        raise InputError(f"window must be {form}, in the units of the first x; got {text!r}")
-    return length
+def required_keys(
+    raw: RawTable, names: Sequence[str], problem: str
+) -> list[tuple[Sequence, np.ndarray]]:
+    """Each column's sorted keys and its rows' places among them. An empty cell is refused."""
+    parts: list[tuple[Sequence, np.ndarray]] = [read_keys(raw[name]) for name in names]
+    for name, (keys, places) in zip(names, parts, strict=True):
+        if keys and not keys[0]:
+            raw[name].refuse(places == 0, problem)
+        if alike := look_alikes(keys):
+            _log.warning(
+                "%s: %r and %r in column %r are spelt almost alike, but are kept apart",
+                raw.name,
+                *alike,
+                name,
+            )
+    return parts

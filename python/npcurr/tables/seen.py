@@ -1,0 +1,99 @@
+"""Recognising the series that a model was fitted to, from hashes that its run keeps."""
+
+import hashlib
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from npcurr.tables.dataset import Dataset
+from npcurr.tables.series import Series
+
+_SAMPLES = 4
+_LEAST_CHANGES = 3
+"""Two series that vary less than this may be equal by chance."""
+
+
+class Seen(NamedTuple):
+    """An id alone would not do, since the next study may number its subjects from 1 again."""
+
+    places: np.ndarray
+    """Hashes of the id and x of a few rows of each series."""
+    points: np.ndarray
+    """The same with y."""
+    contents: np.ndarray
+    """Hashes of whole series without their ids."""
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Seen":
+        """The training and validation series."""
+        places, points, contents = [], [], []
+        for series, keys in [
+            (dataset.train, dataset.train_keys),
+            (dataset.validation, dataset.validation_keys),
+        ]:
+            steps = np.outer(series.lengths - 1, np.arange(_SAMPLES)) // (_SAMPLES - 1)
+            rows = (series.starts[:, None] + steps).ravel()
+            found = _row_hashes(series, np.repeat(_key_hashes(keys), _SAMPLES), rows)
+            places.append(found[0])
+            points.append(found[1])
+            contents.append(_content_hashes(series)[_vary(series)])
+        # A test series stays one, even if it equals a training series.
+        whole = np.setdiff1d(np.concatenate(contents), _content_hashes(dataset.test))
+        return cls(np.unique(np.concatenate(places)), np.unique(np.concatenate(points)), whole)
+
+    def among(self, series: Series, keys: list[tuple]) -> np.ndarray:
+        """Which of the series, none of them empty, were seen: whole, in part or under another id.
+
+        A part counts if it has two of the remembered rows, and contradicts none.
+        """
+        owners = np.repeat(np.arange(len(keys)), series.lengths)
+        places, points = _row_hashes(series, _key_hashes(keys)[owners], slice(None))
+
+        def distinct_places(among: np.ndarray) -> np.ndarray:
+            _, first = np.unique(places[among], return_index=True)
+            return np.bincount(owners[among][first], minlength=len(keys))
+
+        remembered = distinct_places(_is_in(places, self.places))
+        agreeing = distinct_places(_is_in(points, self.points))
+        has_one_x = places[series.starts] == places[series.starts + series.lengths - 1]
+        in_part = (agreeing == remembered) & (agreeing >= np.where(has_one_x, 1, 2))
+        return in_part | _is_in(_content_hashes(series), self.contents)
+
+
+def _is_in(hashes: np.ndarray, known: np.ndarray) -> np.ndarray:
+    return pd.Index(known).get_indexer(hashes) >= 0
+
+
+def _key_hashes(keys: list[tuple]) -> np.ndarray:
+    digests = (hashlib.blake2b("\0".join(map(str, key)).encode(), digest_size=8) for key in keys)
+    return np.frombuffer(b"".join(digest.digest() for digest in digests), "<u8")
+
+
+def _row_hashes(
+    series: Series, starts: np.ndarray, rows: np.ndarray | slice
+) -> tuple[np.ndarray, np.ndarray]:
+    places = _mixed_in(starts, series.x[rows])
+    return places, _mixed_in(places, series.y[rows])
+
+
+def _content_hashes(series: Series) -> np.ndarray:
+    _, points = _row_hashes(series, np.ones(len(series.x), np.uint64), slice(None))
+    return np.add.reduceat(points, series.starts)
+
+
+def _vary(series: Series) -> np.ndarray:
+    changes = (np.abs(np.diff(series.y, axis=0, prepend=np.nan)) > 0).any(1)
+    changes[series.starts] = False
+    return np.add.reduceat(changes, series.starts, dtype=int) >= _LEAST_CHANGES
+
+
+def _mixed_in(hashes: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """SplitMix64's finaliser. A value's last bits do not count, since CSV readers differ there."""
+    for column in values.T:
+        bits = np.where(np.isnan(column), np.inf, column + 0.0).view(np.uint64)
+        hashes = hashes + ((bits + 2**7) >> 8)
+        hashes = (hashes ^ hashes >> 30) * 0xBF58476D1CE4E5B9
+        hashes = (hashes ^ hashes >> 27) * 0x94D049BB133111EB
+        hashes ^= hashes >> 31
+    return hashes
