@@ -122,7 +122,7 @@ def as_arrow(values: pd.Series | pa.ChunkedArray) -> tuple[pa.Array, np.ndarray 
         if values.dtype == object and pd.api.types.infer_dtype(values) != "string":
             return _mixed(values)
         try:
-            values = pa.chunked_array([pa.array(values, from_pandas=True)])
+            values = pa.table([pa.array(values, from_pandas=True)], ["cells"])[0]
         except (pa.ArrowException, TypeError):
             return _mixed(values)
     if pa.types.is_dictionary(values.type):

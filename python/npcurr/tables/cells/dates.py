@@ -15,15 +15,16 @@ _TIME = r"(?:\d:\d\d|T\d{4,6})(?::\d\d)?(?:\.\d+)?(?: ?[AaPp][Mm]\b)?"
 _ZONE = r"(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?(?:\[[^\]]+\])?|[A-Za-z]+(?:/[\w+-]+)*"
 _ZONED = rf"^(?P<clock>.*?{_TIME})(?: ?(?P<zone>{_ZONE})(?P<year> \d{{4}})?)?$"
 _YEAR_FIRST = r"\d{4}[-/.]\d\d?[-/.]\d\d?([T ][\d:.]+)?"
+_YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.]([12]\d{3})\b"
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _NAMED_MONTHS = [
     form.replace("%b", month)
     for form in ("%d %b %Y", "%d-%b-%Y", "%d/%b/%Y", "%b %d %Y", "%b %d, %Y")
     for month in ("%b", "%B")
 ]
-_CLEAR_FORMS = ["%Y-%m-%d", "%Y/%m/%d", *_NAMED_MONTHS]
-_DAY_FIRST = [f"%d{mark}%m{mark}%Y" for mark in "/.-"]
-_MONTH_FIRST = [f"%m{mark}%d{mark}%Y" for mark in "/.-"]
+_FORMS_WITH_LETTERS = [
+    date + time for date in ("%Y-%m-%d", "%Y/%m/%d", *_NAMED_MONTHS) for time in _TIMES
+]
 
 
 def split_zones(text: pa.Array, date_format: str | None) -> tuple[pa.Array, pa.Array]:
@@ -51,14 +52,7 @@ def by_format(text: pa.Array, date_format: str) -> np.ndarray:
 
 def read_clocks(column: Column, text: pa.Array, given: np.ndarray) -> np.ndarray:
     """The time on the clock for each of the `given` texts, which have no zones."""
-    found = _parsed(
-        pc.if_else(
-            matches(text, _YEAR_FIRST),
-            pc.replace_substring_regex(text, r"^(\d+)\.(\d+)\.", r"\1-\2-"),
-            None,
-        ),
-        "try_cast(cell AS TIMESTAMP)",
-    )
+    found = _year_first(text)
     if date_format := column.reading.date_format:
         found = _either(by_format(text, date_format), found)
     elif (rest := given & np.isnat(found)).any():
@@ -68,25 +62,36 @@ def read_clocks(column: Column, text: pa.Array, given: np.ndarray) -> np.ndarray
     return np.where(given, found, np.datetime64("NaT"))
 
 
+def _year_first(text: pa.Array) -> np.ndarray:
+    if matches(text, r"\d{4}\..*").any():
+        text = pc.replace_substring_regex(text, r"^(\d+)\.(\d+)\.", r"\1-\2-")
+    # The cast would take 01-02-03 for the year 1.
+    return _parsed(_those(text, _YEAR_FIRST), "try_cast(cell AS TIMESTAMP)")
+
+
 def _without_format(column: Column, text: pa.Array) -> np.ndarray:
     """Whether the day or the month comes first, the column as a whole must show."""
 
-    def read(dates: list[str], among: np.ndarray) -> np.ndarray:
-        formats = [date + time for time in _TIMES for date in dates]
-        return _by_formats(pc.if_else(among, text, None), formats)
+    def in_order(order: str) -> np.ndarray:
+        turned = pc.replace_substring_regex(text, _YEAR_LAST, order)
+        in_words = _by_formats(_those(turned, ".*[A-Za-z].*"), _FORMS_WITH_LETTERS)
+        return _either(_year_first(turned), in_words)
 
-    in_digits = matches(text, r"\d\d?[-/.]\d\d?[-/.].*")
-    day_first, month_first = read(_DAY_FIRST, in_digits), read(_MONTH_FIRST, in_digits)
+    day_first, month_first = in_order(r"\3-\2-\1"), in_order(r"\3-\1-\2")
     misses = np.isnat(day_first).sum(), np.isnat(month_first).sum()
-    if misses[0] == misses[1]:
+    if (
+        misses[0] == misses[1]
+        and (differ := (day_first < month_first) | (day_first > month_first)).any()
+    ):
+        form = _format_like(text[int(differ.argmax())].as_py())
         column.refuse(
-            (day_first < month_first) | (day_first > month_first),
-            "could be read as more than one date; set --date-format, such as "
-            + _format_like(text[int(in_digits.argmax())].as_py()),
+            differ, f"could be read as more than one date; set --date-format, such as {form}"
         )
-    return _either(
-        read(_CLEAR_FORMS, ~in_digits), month_first if misses[1] < misses[0] else day_first
-    )
+    return month_first if misses[1] < misses[0] else day_first
+
+
+def _those(text: pa.Array, pattern: str) -> pa.Array:
+    return pc.if_else(matches(text, pattern), text, None)
 
 
 def _format_like(text: str) -> str:
