@@ -4,6 +4,7 @@ import datetime
 import io
 from decimal import Decimal
 
+import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -31,6 +32,7 @@ def frame(**columns):
         ([1, None, pd.NA, "NA", np.float32(0.5), True, "2.6"], 2.6),
         (pd.Categorical([1, "2.6"]), 2.6),
         (pd.Categorical(["1.234,5", None, "2,6"]), 2.6),
+        (pd.array([Decimal("2.6")], pd.ArrowDtype(pa.decimal32(5, 2))), 2.6),
         (pd.array([None, 2**53], "Int64"), 2**53),
         (pd.array([None, True], "boolean"), 1),
         (pd.arrays.SparseArray([np.nan, 2.6]), 2.6),
@@ -77,6 +79,13 @@ def test_ids_match_by_value(tmp_path, key, spellings):
 def test_different_ids_stay_apart():
     ids = [7, "007", 10**20, 10**20 + 1]
     assert [row[0] for row in points(frame(id=ids))] == list(map(str, ids))
+
+
+def test_bins_are_ids_and_parquets_intervals_are_durations(tmp_path):
+    assert points(frame(id=pd.cut([1], [0, 2]))) == [("(0, 2]", 1, 1)]
+    query = "SELECT 'a' AS id, INTERVAL '1 day 2 seconds' AS x, 1 AS y"
+    duckdb.sql(query).write_parquet(str(tmp_path / "t.parquet"))
+    assert points(tmp_path / "t.parquet") == [("a", 86_402, 1)]
 
 
 def test_a_named_index_is_a_column(tmp_path):

@@ -21,6 +21,8 @@ NOTED = CLEAN.replace("\n", ",fine\n")
     [
         (CLEAN, {}),
         *((CLEAN.replace(",", mark), {}) for mark in ("\t", ";", "|", " , ")),
+        (CLEAN.replace(",", " "), {"separator": " "}),
+        pytest.param(NOTED.replace("2.5,fine", "2.5," + "z" * 200_000), {}, id="a long cell"),
         (CLEAN.replace(",", "::"), {"separator": "::"}),
         (CLEAN.replace(",", "\t"), {"separator": r"\t"}),
         (EUROPEAN, {}),
@@ -77,6 +79,7 @@ def test_a_long_file_is_read_to_its_end(saved):
         ("id;x;y\na;1;1,234\na;2;2,345\n", {}, "more than one number"),
         ("id;x;y\na;1;987\na;2;1.234\n", {}, "row 2.*more than one number"),
         ("id;x;y\na;1;1.234\na;2;2,5\n", {}, "row 1.*--decimal and --thousands"),
+        ("id\tx\ty\na\t1,5\t1.234\n", {}, "column 'y'.*more than one number"),
         (CLEAN, {"decimal": ","}, "row 1, column 'y': '1234.5'"),
         (CLEAN.replace("2.5", '"2,5"'), {"thousands": ","}, "'2,5' is not a finite number"),
         *(

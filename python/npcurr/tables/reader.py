@@ -49,7 +49,14 @@ class RawTable:
         for name, spelling in self.header.items():
             cells, from_number = as_arrow(found.cells[spelling])
             self._columns[name] = Column(
-                self.name, spelling, cells, self.row_numbers, reading, from_number, found.separator
+                self.name,
+                spelling,
+                cells,
+                self.row_numbers,
+                reading,
+                from_number,
+                found.separator,
+                found.has_decimal_commas,
             )
         self.blank_rows = self._leave_out(self._rows_where(Column.is_empty))
         """The numbers of the rows in which every wanted cell is empty."""

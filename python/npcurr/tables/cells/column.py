@@ -40,6 +40,7 @@ class Column:
     from_number: np.ndarray | None = None
     """Among cells of mixed types, which are held as text, those that were numbers."""
     separator: str | None = None
+    beside_decimal_commas: bool = False
 
     @property
     def is_text(self) -> bool:
@@ -116,7 +117,10 @@ class Column:
 def as_arrow(values: pd.Series | pa.ChunkedArray) -> tuple[pa.Array, np.ndarray | None]:
     """A column's `cells` and `from_number`. No value is rounded to fit the others' type."""
     if isinstance(values, pd.Series):
-        if isinstance(values.dtype, pd.CategoricalDtype) and values.cat.categories.dtype == object:
+        if (
+            isinstance(values.dtype, pd.CategoricalDtype)
+            and values.cat.categories.dtype.kind == "O"
+        ):
             values = values.astype(object)
         values = values.infer_objects()
         if values.dtype == object and pd.api.types.infer_dtype(values) != "string":
@@ -132,12 +136,15 @@ def as_arrow(values: pd.Series | pa.ChunkedArray) -> tuple[pa.Array, np.ndarray 
     is_plain = pa.types.is_primitive(kind) or pa.types.is_decimal(kind)
     if is_plain or kind == pa.large_string() or hasattr(kind, "freq"):
         return values.cast(kind).combine_chunks(), None
-    return _mixed(values.to_pylist())
+    is_from_pandas = getattr(kind, "extension_name", "").startswith("pandas.")
+    return _mixed(values.to_pandas() if is_from_pandas else values.to_pylist())
 
 
 def _widened(kind: pa.DataType) -> pa.DataType:
     if kind in (pa.string(), pa.string_view(), pa.null()):
         return pa.large_string()
+    if pa.types.is_decimal(kind) and kind.bit_width < 128:
+        return pa.decimal128(kind.precision, kind.scale)
     return pa.float32() if kind == pa.float16() else kind
 
 

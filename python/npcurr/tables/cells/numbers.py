@@ -37,7 +37,9 @@ def _all_plain(column: Column) -> np.ndarray | None:
     """The quick way, for numbers and for text that needs no thought."""
     cells, reading = column.cells, column.reading
     if column.is_text:
-        if reading.decimal == "," or reading.thousands == "." or column.separator == ";":
+        if reading.decimal == "," or reading.thousands == ".":
+            return None
+        if column.separator == ";" or column.beside_decimal_commas:
             return None
     elif pa.types.is_decimal(cells.type):
         # Arrow's own cast does not always give the nearest float.
@@ -107,8 +109,10 @@ def _marks(text: pa.Array, column: Column) -> tuple[str, str | None]:
     if (with_comma & ~matches(text, _grouped(","))).any():
         return ",", thousands
     doubt = with_comma
-    if column.separator == ";" and matches(text, r"[-+]?[1-9]\d{0,2}").any():
-        # Where semicolons part the cells, 1.234 beside 987 may well be a thousand and more.
+    if column.beside_decimal_commas or (
+        column.separator == ";" and matches(text, r"[-+]?[1-9]\d{0,2}").any()
+    ):
+        # In such a file, a column with 987 and 1.234 may well count in thousands.
         with_point = mask(pc.match_substring(text, "."))
         if (with_point == matches(text, _grouped("."))).all():
             doubt = doubt | with_point
@@ -119,8 +123,8 @@ def _marks(text: pa.Array, column: Column) -> tuple[str, str | None]:
 def _hint(cell: str) -> str:
     if re.fullmatch(r"[-+]?\d[\d,.' ]*(e[-+]?\d+)?", cell, re.IGNORECASE):
         return f"; {_MARKS_HINT}"
-    if re.fullmatch(r"\w+[-/:]\d[\d:]*|\d+_\d+", cell):
-        return "; if it is a date or a time, set --date-format, such as %Y_%m or %H:%M"
+    if re.fullmatch(r"\w+[-/:]\d[\d:]*|\d+_\d+|[A-Z][a-z]+ \d+|\d{8}T.*", cell):
+        return "; if it is a date or a time, set --date-format, such as %Y_%m, %b-%y or %H:%M"
     if re.fullmatch(r"\([\d,. ]+\)", cell):
         return "; if the brackets mean that it is negative, write a minus sign"
     return (

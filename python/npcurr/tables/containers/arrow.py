@@ -1,5 +1,6 @@
 """Parquet files, and tables in memory that speak Arrow, such as those of Polars."""
 
+import struct
 from pathlib import Path
 from typing import Any
 
@@ -30,12 +31,24 @@ def read_parquet(path: Path, wanted: Wanted) -> Contents:
             names = file.schema_arrow.names
             used = [name for name in names if wanted.count_in([name])]
             table = file.read(used)
+            intervals = [c.path for c in file.schema if c.logical_type.type == "INTERVAL"]
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"cannot read {path} as Parquet: {error}") from error
+    for name in set(intervals) & set(used):
+        durations = pa.array(map(_interval, table[name].to_pylist()), pa.duration("ms"))
+        table = table.set_column(table.column_names.index(name), name, durations)
     # The other columns' names still serve the messages, and the rule for an absent id.
     for name in (name for name in names if name not in used and not name.startswith("__index")):
         table = table.append_column(name, pa.nulls(len(table)))
     return _chosen(_with_range_index(table), wanted, str(path))
+
+
+def _interval(packed: bytes | None) -> int | None:
+    """Parquet's own kind of duration, in milliseconds. As for DuckDB, a month has 30 days."""
+    if packed is None:
+        return None
+    months, days, milliseconds = struct.unpack("<3I", packed)
+    return (30 * months + days) * 86_400_000 + milliseconds
 
 
 def _with_range_index(table: pa.Table) -> pa.Table:

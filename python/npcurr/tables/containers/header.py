@@ -28,6 +28,8 @@ class Contents(NamedTuple):
     """Its columns have the table's spellings."""
     is_file: bool = True
     separator: str | None = None
+    has_decimal_commas: bool = False
+    """Whether some cell near the top, in any column, can only be a number such as 2,5."""
 
 
 def _caseless(name: str) -> str:

@@ -1,5 +1,6 @@
 """CSV and its kin. Python decodes the text and DuckDB parses it, with nothing left to sniff."""
 
+import contextlib
 import csv
 import glob
 import io
@@ -30,7 +31,7 @@ _log = logging.getLogger("npcurr")
 _SEPARATORS = (",", ";", "\t", "|")
 _SPARE_COLUMNS = 4
 _CHARACTERS_AT_ONCE = 1 << 20
-_LAST_LINE = "# the end of the table"
+_LAST_LINE = "EndOfTheTable"
 _HINT = ". If that is not its header, set --separator, --encoding or --skip-rows"
 
 
@@ -66,7 +67,9 @@ def read_text(path: Path, wanted: Wanted, reading: Reading) -> Contents:
     cells = _even_rows(found, header, name)
     spellings = {asked: header.names[place].strip() for asked, place in places.items()}
     columns = {spellings[asked]: cells[f"c{place}"] for asked, place in places.items()}
-    return Contents(name, spellings, pa.table(columns), separator=header.separator)
+    first_cells = (cell.strip() for line in head for cell in line.split(header.separator))
+    commas = any(re.fullmatch(r"-?[\d.]+,(\d\d?|\d{4,})", cell) for cell in first_cells)
+    return Contents(name, spellings, pa.table(columns), True, header.separator, commas)
 
 
 def _opened(path: Path, encoding: str) -> IO[str]:
@@ -101,9 +104,14 @@ def _find_header(head: Sequence[str], wanted: Wanted, reading: Reading, table: s
         reader = csv.reader(
             (line.replace(separator, mark) for line in head), delimiter=mark, skipinitialspace=True
         )
-        rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
+        rows, ends = [next(reader)], [reader.line_num]
+        # A cell too long for Python's reader lies below the header, where DuckDB will read it.
+        with contextlib.suppress(csv.Error):
+            for cells in reader:
+                rows.append(cells)
+                ends.append(reader.line_num)
         row = wanted.header_row(rows) if reading.skip_rows is None else 0
-        return _Header(separator, rows[row], list(rows[:row]), ends[row])
+        return _Header(separator, rows[row], rows[:row], ends[row])
 
     if reading.separator:
         separator = reading.separator.replace(r"\t", "\t")
