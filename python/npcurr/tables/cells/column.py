@@ -123,7 +123,8 @@ def as_arrow(values: pd.Series | pa.ChunkedArray) -> tuple[pa.Array, np.ndarray 
         ):
             values = values.astype(object)
         values = values.infer_objects()
-        if values.dtype == object and pd.api.types.infer_dtype(values) != "string":
+        holds = pd.api.types.infer_dtype(values)
+        if holds == "interval" or (values.dtype == object and holds != "string"):
             return _mixed(values)
         try:
             values = pa.table([pa.array(values, from_pandas=True)], ["cells"])[0]
@@ -136,8 +137,7 @@ def as_arrow(values: pd.Series | pa.ChunkedArray) -> tuple[pa.Array, np.ndarray 
     is_plain = pa.types.is_primitive(kind) or pa.types.is_decimal(kind)
     if is_plain or kind == pa.large_string() or hasattr(kind, "freq"):
         return values.cast(kind).combine_chunks(), None
-    is_from_pandas = getattr(kind, "extension_name", "").startswith("pandas.")
-    return _mixed(values.to_pandas() if is_from_pandas else values.to_pylist())
+    return _mixed(values.to_pylist())
 
 
 def _widened(kind: pa.DataType) -> pa.DataType:

@@ -31,7 +31,7 @@ def read_parquet(path: Path, wanted: Wanted) -> Contents:
             names = file.schema_arrow.names
             used = [name for name in names if wanted.count_in([name])]
             table = file.read(used)
-            intervals = [c.path for c in file.schema if c.logical_type.type == "INTERVAL"]
+            intervals = [c.path for c in file.schema if c.converted_type == "INTERVAL"]
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"cannot read {path} as Parquet: {error}") from error
     for name in set(intervals) & set(used):
