@@ -71,6 +71,7 @@ class Regret(_Sampler):
         ceilings: NDArray[np.float64],
         margin: float,
         focus: float,
+        hedge: float,
         max_ratio: float,
         seed: int,
     ) -> Self: ...

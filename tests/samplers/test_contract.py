@@ -29,7 +29,9 @@ MAKERS = {
     "active_bias": lambda size, seed: ActiveBiasSampler(size, seed=seed),
     "learnable": lambda size, seed: LearnableSampler(size, seed=seed),
     "replay": lambda size, seed: ReplaySampler(size, seed=seed),
-    "regret": lambda size, seed: RegretSampler(np.zeros(size), np.arange(size) % 3, seed=seed),
+    "regret": lambda size, seed: RegretSampler(
+        np.zeros(size), np.arange(size) % 3, hedge=0.25, seed=seed
+    ),
 }
 
 
@@ -229,7 +231,7 @@ def test_a_spawned_worker_continues_the_stream():
 def test_a_damaged_or_foreign_state_is_refused(name):
     sampler = trained(name)
     state = sampler.state_dict()
-    wrong = [{k: v for k, v in state.items() if k != lost} for lost in state]
+    wrong = [{k: v for k, v in state.items() if k != lost} for lost in state if lost != "hedge"]
     wrong += [state | {k: v[:-1]} for k, v in state.items() if v.ndim and v.size]
     wrong += [
         state | {k: -1 - np.abs(v)}

@@ -21,7 +21,12 @@ class EstimatedRegret(RegretSampler):
         self._source = source
         floors, ceilings = self._limits(np.arange(source.size))
         super().__init__(
-            floors, ceilings, margin=settings.regret_margin, focus=settings.focus, seed=seed
+            floors,
+            ceilings,
+            margin=settings.regret_margin,
+            focus=settings.focus,
+            hedge=0.25,
+            seed=seed,
         )
 
     def reset(self, indices: ArrayLike) -> None:

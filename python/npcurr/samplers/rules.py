@@ -200,6 +200,9 @@ class RegretSampler(Sampler):
             The default suits log-likelihoods in nats.
         focus: The most of the draws that follow the regrets. Fewer do while most regrets are
             large, and again as they vanish.
+        hedge: The share of the draws kept for tasks whose floor is at or over their ceiling. Wrong
+            labels are such tasks, and are memorised if drawn. A model that should know noise when
+            it meets it, as a Neural Process should, does well with 0.25.
         max_ratio: No task is ever more than this many times as likely as under uniform draws.
     """
 
@@ -213,13 +216,14 @@ class RegretSampler(Sampler):
         *,
         margin: float = 0.75,
         focus: float = 0.4,
+        hedge: float = 0.0,
         max_ratio: float = 40,
         seed: int | None = None,
     ) -> None:
         if np.ndim(floors) == 0:
             raise ValueError("RegretSampler takes one floor for each task, not a single number")
         self._core = _core.Regret(
-            *_limits(floors, ceilings), margin, focus, max_ratio, as_seed(seed)
+            *_limits(floors, ceilings), margin, focus, hedge, max_ratio, as_seed(seed)
         )
 
     def replace(

@@ -121,8 +121,8 @@ sampler_class!(Replay(samplers::Replay) {
 
 sampler_class!(Regret(samplers::Regret) {
     #[new]
-    fn new(floors: Reals<'_>, ceilings: Reals<'_>, margin: f64, focus: f64, max_ratio: f64, seed: u64) -> PyResult<Self> {
-        let settings = RegretSettings { margin, focus, max_ratio };
+    fn new(floors: Reals<'_>, ceilings: Reals<'_>, margin: f64, focus: f64, hedge: f64, max_ratio: f64, seed: u64) -> PyResult<Self> {
+        let settings = RegretSettings { margin, focus, hedge, max_ratio };
         let sampler = samplers::Regret::new(floors.as_slice()?, ceilings.as_slice()?, settings, seed);
         Ok(Self(sampler.or_raise()?.into()))
     }

@@ -20,11 +20,11 @@ const USUAL_HEADROOM: f64 = 4.0;
 /// Under a lower power, the many clean tasks with a middling regret outweigh the few that the model
 /// gets wrong, and it learns to expect too little noise.
 const SHARPNESS: i32 = 4;
-/// How much the regret of a task without headroom still counts. A model can be wrong about those.
-const FLAT_REGRET_WEIGHT: f64 = 0.25;
-/// The draws that tasks without headroom keep, however many they are. With less, a model that is
-/// given few points of such a task is too sure that it is a learnable one.
-const FLAT_SHARE: f64 = 0.25;
+/// Up to this share, tasks without headroom are more likely hard than wrong, and are drawn like the
+/// rest. At twice the share they get only the hedge.
+const FEW_FLAT: f64 = 0.05;
+/// States saved by release 0.1 have no `hedge`; it was fixed at this.
+const HEDGE_OF_OLD_STATES: f64 = 0.25;
 
 #[derive(Clone, Copy, Debug)]
 pub struct RegretSettings {
@@ -32,6 +32,9 @@ pub struct RegretSettings {
     pub margin: f64,
     /// The most of the draws that follow the regrets.
     pub focus: f64,
+    /// The draws that tasks without headroom keep, and how much their regret still counts. A model
+    /// that never meets noise is too sure of itself there; one that meets wrong labels learns them.
+    pub hedge: f64,
     /// No task is ever more than this many times as likely as under uniform draws.
     pub max_ratio: f64,
 }
@@ -41,6 +44,7 @@ impl RegretSettings {
         let (margin, ratio) = (self.margin, self.max_ratio);
         check_setting(margin > 0.0 && is_loss(margin), "margin", "above 0, at most 1e75", margin)?;
         check_share("focus", self.focus)?;
+        check_share("hedge", self.hedge)?;
         check_setting(ratio > 1.0 && ratio <= 1e12, "max_ratio", "above 1, at most 1e12", ratio)
     }
 }
@@ -65,12 +69,12 @@ impl Standing {
     /// From 0 to 1. Regret counts against the task's own headroom; in absolute terms, noisy tasks
     /// would always have less of it than clean ones, and be starved.
     #[inline]
-    fn priority(&self, margin: f64) -> f64 {
+    fn priority(&self, RegretSettings { margin, hedge, .. }: RegretSettings) -> f64 {
         let (regret, usual) = (self.loss - self.floor, USUAL_HEADROOM * margin);
         let own = if self.ceiling.is_finite() { self.ceiling - self.floor } else { usual };
         let learnable = self.learnability(margin);
         learnable * share(regret, own.max(margin)).powi(SHARPNESS)
-            + (1.0 - learnable) * FLAT_REGRET_WEIGHT * share(regret, usual).powi(SHARPNESS)
+            + (1.0 - learnable) * hedge * share(regret, usual).powi(SHARPNESS)
     }
 }
 
@@ -124,7 +128,7 @@ impl Regret {
         settings.check()?;
         let mut priorities = SumTree::new(tasks.len())?;
         let mut learnabilities = SumTree::new(tasks.len())?;
-        priorities.fill(|index, _| tasks[index].priority(settings.margin));
+        priorities.fill(|index, _| tasks[index].priority(settings));
         learnabilities.fill(|index, _| tasks[index].learnability(settings.margin));
         Ok(Self { settings, tasks, priorities, learnabilities, sweeps, random })
     }
@@ -147,8 +151,8 @@ impl Regret {
     }
 
     fn reprioritise(&mut self, indices: &[i64]) {
-        let (tasks, margin) = (&self.tasks, self.settings.margin);
-        self.priorities.set(indices, |at| tasks[indices[at] as usize].priority(margin));
+        let (tasks, settings) = (&self.tasks, self.settings);
+        self.priorities.set(indices, |at| tasks[indices[at] as usize].priority(settings));
     }
 
     /// The shares of the draws that follow the priorities and the learnabilities.
@@ -161,7 +165,9 @@ impl Regret {
         // While most tasks are far from their floors, the priorities tell few of them apart.
         let mastery = if priority < learnable { 1.0 - priority / learnable } else { 0.0 };
         let by_regret = (self.settings.focus * mastery).min(reach * priority);
-        let unfocused = FLAT_SHARE / (1.0 - learnable).max(FLAT_SHARE);
+        let hedge = self.settings.hedge;
+        let hedged = if hedge > 0.0 { hedge / (1.0 - learnable).max(hedge) } else { 0.0 };
+        let unfocused = hedged.max(share(2.0 * FEW_FLAT - (1.0 - learnable), FEW_FLAT));
         (by_regret, (1.0 - by_regret - unfocused).clamp(0.0, reach * learnable))
     }
 
@@ -206,7 +212,7 @@ impl Sampler for Regret {
 
     fn distribution(&self) -> Result<impl Fn(usize) -> f64> {
         let (by_regret, by_learnability) = self.shares();
-        let uniform = (1.0 - by_regret - by_learnability) / self.size() as f64;
+        let uniform = (1.0 - by_regret - by_learnability).max(0.0) / self.size() as f64;
         let part = |tree: &SumTree, share: f64, index| {
             if share > 0.0 { share * (tree.get(index) / tree.total()) } else { 0.0 }
         };
@@ -248,6 +254,7 @@ impl Persistent for Regret {
         state.put_count("size", self.size());
         state.put_real("margin", self.settings.margin);
         state.put_real("focus", self.settings.focus);
+        state.put_real("hedge", self.settings.hedge);
         state.put_real("max_ratio", self.settings.max_ratio);
         state.put_reals("floors", self.tasks.iter().map(|task| task.floor))?;
         state.put_reals("ceilings", self.tasks.iter().map(|task| task.ceiling))?;
@@ -262,6 +269,11 @@ impl Persistent for Regret {
         let settings = RegretSettings {
             margin: state.real("margin")?,
             focus: state.real("focus")?,
+            hedge: if state.reals.contains_key("hedge") {
+                state.real("hedge")?
+            } else {
+                HEDGE_OF_OLD_STATES
+            },
             max_ratio: state.real("max_ratio")?,
         };
         let floors = state.reals("floors", size, is_loss)?;

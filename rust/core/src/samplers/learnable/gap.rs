@@ -13,7 +13,7 @@ const LOWEST_GAP: usize = CEILING_BIN - 3;
 /// Each side of a gap holds this many times what its band does.
 const LEAST_CONTRAST: f64 = 3.0;
 /// A gap's band holds less than this share of what the fullest band does.
-const VALLEY: f64 = 0.75;
+const VALLEY: f64 = 0.8;
 /// Any data has a few examples this hard, and rare classes look like them at first.
 const LEAST_SHARE_ABOVE: f64 = 0.03;
 
@@ -40,7 +40,8 @@ pub(super) fn find(heights: impl Iterator<Item = f64>) -> Option<f64> {
     for middle in LOWEST_GAP..BINS - 1 {
         let (within, above) = (band(middle), total - below - band(middle));
         // A small set has empty bands by chance, so a band counts a standard error more.
-        let contrast = below.min(above) / (within + within.sqrt() + 1.0);
+        let within = within + within.sqrt() + 1.0;
+        let contrast = below.min(above) / within;
         if contrast > best && within < VALLEY * fullest && above > LEAST_SHARE_ABOVE * total {
             (gap, best) = (Some(height), contrast);
         }

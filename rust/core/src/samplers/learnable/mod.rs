@@ -20,7 +20,7 @@ const SURVEYED: usize = 4096;
 /// Chances are whole multiples of 1 / `CERTAIN`, so that their sum is exact.
 const CERTAIN: u16 = 1 << 15;
 /// The chance of an example that is wholly learnt, and so a bound on the weights.
-const LEAST_CHANCE: f32 = 0.1;
+const LEAST_CHANCE: f32 = 0.15;
 /// Doubted examples get this many draws for each draw of a trusted one, within `RECHECK_CHANCES`.
 const RECHECKS: f64 = 0.12;
 const RECHECK_CHANCES: (f64, f64) = (0.01, 0.5);
@@ -91,7 +91,7 @@ impl Learnable {
         check_size(size)?;
         let mut random = Random::new(seed);
         Ok(Self {
-            doubt: Doubt::new(size.min(SURVEYED), settings.ceiling, settings.doubt)?,
+            doubt: Doubt::new(size, settings.ceiling, settings.doubt)?,
             losses: memory::filled(UNSEEN, size)?,
             histories: memory::filled(UNSEEN, size)?,
             trusts: memory::filled(1.0, size)?,
@@ -312,7 +312,7 @@ impl Persistent for Learnable {
             pass,
             reported,
             reported_at_review,
-            doubt: Doubt::load(state, size.min(SURVEYED), reported)?,
+            doubt: Doubt::load(state, size, reported)?,
             random: Random::load(state)?,
         })
     }
