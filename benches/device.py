@@ -12,12 +12,12 @@ import jax
 import numpy as np
 
 import npcurr
-from npcurr.config.resolve import resolve
+from npcurr import devices
+from npcurr.experiments.resolve import resolve
+from npcurr.experiments.runs.driver import build_trainer
 from npcurr.models.base import task_losses
 from npcurr.models.compilation import compiled
 from npcurr.models.layers import fold
-from npcurr.runs.driver import build_trainer
-from npcurr.training import devices
 
 
 def parity(model: str) -> float:

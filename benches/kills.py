@@ -17,7 +17,7 @@ import numpy as np
 
 import npcurr
 from npcurr.cli.environment import prepare_for_jax
-from npcurr.runs import checkpoint
+from npcurr.experiments.runs import checkpoint
 
 SMALL = {
     "steps": 400,

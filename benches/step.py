@@ -9,9 +9,9 @@ from collections.abc import Callable
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from npcurr.config.resolve import resolve
-from npcurr.runs.driver import build_trainer
-from npcurr.training import devices
+from npcurr import devices
+from npcurr.experiments.resolve import resolve
+from npcurr.experiments.runs.driver import build_trainer
 from npcurr.training.loop import Trainer
 from timing import seconds_each
 

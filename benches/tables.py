@@ -17,7 +17,7 @@ import pandas as pd
 from scipy.optimize import minimize
 
 import npcurr
-from npcurr.evaluation.baselines import population_gp
+from npcurr.tables.baselines import population_gp
 
 REPEATS, CONTEXT = 50, 3
 

@@ -137,7 +137,8 @@ class ContextMean(nn.Module):
     @nn.compact
     def __call__(self, tasks, noise, training):
         count = tasks.context_mask.sum(1, keepdims=True).clip(1)
-        mean = tasks.context_of(tasks.y).sum(1, keepdims=True) / count
+        given = jnp.where(tasks.context_mask, tasks.context_of(tasks.y), 0)
+        mean = given.sum(1, keepdims=True) / count
         std = jnp.exp(self.param("log_std", nn.initializers.zeros, ()))
         ones = jnp.ones((1, *tasks.target_mask.shape))
         return Output(ones * mean, ones * std)

@@ -6,9 +6,9 @@ import jax
 import numpy as np
 
 import npcurr
-from npcurr.config.resolve import resolve
-from npcurr.runs import checkpoint
-from npcurr.runs.driver import build_trainer
+from npcurr.experiments import assembly
+from npcurr.experiments.resolve import resolve
+from npcurr.experiments.runs import checkpoint, driver
 
 SMALL = {
     "steps": 42,
@@ -38,13 +38,15 @@ def flags(**options):
 
 def trainer(**options):
     settings = resolve(SMALL | options)
-    built = build_trainer(settings, settings.devices)
-    built.compile()
-    return built
+    return driver.prepare(settings, assembly.tasks(settings))[1]
+
+
+def fit(**options):
+    return npcurr.fit(progress=False, **SMALL | options)
 
 
 def run_to_end(trainer):
-    while trainer.step < trainer.settings.steps:
+    while not trainer.finished:
         trainer.advance()
     return trainer
 
@@ -56,4 +58,5 @@ def weights(trainer):
 def outcome(run):
     """All that a run leaves, but its timings."""
     saved = checkpoint.read(run.path / "checkpoint.npz", ["model", "trainer"])
+    saved = {part: saved[part] for part in ("model", "trainer")}
     return saved, [row | {"seconds": 0} for row in run.metrics], run.summary | {"seconds": 0}

@@ -9,29 +9,39 @@ from typing import TYPE_CHECKING, Any
 from npcurr.errors import InputError, Interrupted, RunError
 
 if TYPE_CHECKING:
-    from npcurr.api import compare, evaluate, load, report, reproduce, resume, train
+    from npcurr.api import compare, evaluate, fit, load, report, reproduce, resume, train
+    from npcurr.trained_model import TrainedModel
+    from npcurr.training.loop import Callback, TrainingState
 
 __all__ = [
+    "Callback",
     "InputError",
     "Interrupted",
     "RunError",
+    "TrainedModel",
+    "TrainingState",
     "compare",
     "evaluate",
+    "fit",
     "load",
     "report",
     "reproduce",
     "resume",
     "train",
 ]
+_SUBPACKAGES = ("curricula", "genetic", "models", "samplers", "tasks")
 
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return importlib.import_module("importlib.metadata").version("npcurr")
+    if name in _SUBPACKAGES:
+        return importlib.import_module(f"npcurr.{name}")
     if name in __all__:
-        return getattr(importlib.import_module("npcurr.api"), name)
+        module = "trained_model" if name == "TrainedModel" else "api"
+        return getattr(importlib.import_module(f"npcurr.{module}"), name)
     raise AttributeError(f"module 'npcurr' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*__all__, *_SUBPACKAGES, "__version__"]

@@ -2,73 +2,117 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
-from npcurr.config import names
-from npcurr.config.recipes import FRAME
-from npcurr.config.resolve import resolve, validate
 from npcurr.errors import InputError
-from npcurr.runs.folder import Run, RunFolder
-from npcurr.studies import theses
-from npcurr.studies.folder import PLAN_FILE, Study, StudyFolder
-from npcurr.studies.options import split_options
-from npcurr.studies.plan import make_plan
+from npcurr.experiments import assembly, names
+from npcurr.experiments.keywords import Options, StudyOptions
+from npcurr.experiments.resolve import resolve, validate
+from npcurr.experiments.runs.folder import Run, RunFolder
+from npcurr.experiments.studies import theses
+from npcurr.experiments.studies.folder import PLAN_FILE, Study, StudyFolder
+from npcurr.experiments.studies.options import split_options
+from npcurr.experiments.studies.plan import Variants, make_plan
+from npcurr.training.loop import Callback, TrainingState, check_callbacks
 
 if TYPE_CHECKING:
-    from npcurr.config.settings import Settings
-    from npcurr.evaluation.metrics import Scores
-    from npcurr.runs.loading import TrainedModel
-    from npcurr.tables.dataset import Dataset
+    from npcurr.evaluation.scores import Scores
+    from npcurr.experiments.runs.driver import Observers
+    from npcurr.experiments.settings import Settings
+    from npcurr.tables.comparison import Comparison
+    from npcurr.trained_model import TrainedModel
+
+Callbacks = Sequence[Callback | Callable[[TrainingState], Any]]
+Trust = str | Collection[str]
+
+
+def fit(
+    *,
+    tasks: Any = None,
+    model: Any = None,
+    strategy: Any = None,
+    init: Any = None,
+    callbacks: Callbacks = (),
+    config: str | Path | None = None,
+    progress: bool = True,
+    trust: Trust = (),
+    **options: Unpack[Options],
+) -> TrainedModel:
+    """Train a model in memory, and return it. Nothing is written.
+
+    Args:
+        tasks: `ArrayTasks`, a `Simulator`, a `Family`, a `TaskSet`, a task set's name, or an .npz
+            file. For a table, give `data=` and its columns instead.
+        model: A Flax module such as `TransformerProcess(depth=4)`, or a name such as "tnp".
+        strategy: The curriculum: a name such as "regret", an object such as `Regret(focus=0.2)`,
+            or a list that joins a sampler, a weighter and a pool.
+        init: A trained model to go on from, or its folder.
+        callbacks: Functions that get the `TrainingState` after each block of steps, or `Callback`s.
+        config: A TOML file of settings, such as a run's `config.toml`.
+        progress: Whether to show progress on standard error.
+        trust: As in `load`, for an `init` that is a folder.
+        **options: Any of `npcurr train`'s options, such as `steps=500` or `seed=1`.
+    """
+    check_callbacks(callbacks)
+    parts = {"tasks": tasks, "model": model, "strategy": strategy, "init": init}
+    settings = resolve({**options, **parts}, config, _modules(trust))
+    loaded = assembly.tasks(settings)
+    from npcurr.experiments.runs import driver
+
+    return driver.fit(*driver.prepare(settings, loaded), _observers(callbacks, progress))  # type: ignore[return-value]
 
 
 def train(
     *,
-    out: str | Path | None = None,
+    tasks: Any = None,
+    model: Any = None,
+    strategy: Any = None,
+    init: Any = None,
+    callbacks: Callbacks = (),
     config: str | Path | None = None,
-    data: Any = None,
     progress: bool = True,
+    trust: Trust = (),
+    out: str | PathLike | None = None,
     report: bool = True,
-    **options: Any,
+    **options: Unpack[Options],
 ) -> Run:
-    """Train a model and return its run.
+    """As `fit`, with a run folder: checkpoints, a learning curve, test scores and a report.
 
     Args:
         out: A new or empty folder for the run; by default a new one under `runs/`.
-        config: A TOML file of settings, such as another run's `config.toml`.
-        data: A table to train on in place of a task set: a file or a DataFrame.
-        progress: Whether to show progress on standard error.
         report: Whether to write `report.html` at the end.
-        **options: Any of `npcurr train`'s options, such as `strategy="active_bias"` or `seed=1`.
     """
-    settings = resolve(options | {"data": _data_setting(data)}, config)
+    check_callbacks(callbacks)
+    parts = {"tasks": tasks, "model": model, "strategy": strategy, "init": init}
+    settings = resolve({**options, **parts}, config, _modules(trust))
     if out is not None:
         RunFolder(out).check_unused()
-    settings, dataset = _read_table(settings, data)
-    from npcurr.runs import driver
+    loaded = assembly.tasks(settings)
+    from npcurr.experiments.runs import driver
 
-    run = driver.start(settings, dataset, out, progress)
+    run = driver.start(settings, loaded, out, _observers(callbacks, progress))
     return _reported(run) if report else run
 
 
-def _data_setting(data: Any) -> Any:
-    return data if data is None or isinstance(data, str | Path) else FRAME
+def _modules(trust: Trust) -> set[str]:
+    """A whole name, module:Class, stands for its module."""
+    return {name.partition(":")[0] for name in ([trust] if isinstance(trust, str) else trust)}
 
 
-def _read_table(settings: Settings, data: Any) -> tuple[Settings, Dataset | None]:
-    """The settings get the file's full path, so that a run resumes from any working directory."""
-    if not settings.data:
-        return settings, None
-    from npcurr.tables.dataset import read_dataset
+def _observers(callbacks: Callbacks, progress: bool) -> Observers:
+    from npcurr.experiments.runs.driver import Observers
+    from npcurr.trained_model import TrainedModel
 
-    options = settings.columns(), settings.reading()
-    if settings.data == FRAME and data is not None:
-        return settings, read_dataset(data, *options)
-    path = str(Path(settings.data).expanduser().resolve())
-    return settings.model_copy(update={"data": path}), read_dataset(settings.data, *options)
+    return Observers(callbacks, progress, TrainedModel, _illustrate)
+
+
+def _illustrate(folder: Path, trainer: Any) -> None:
+    from npcurr.reports.fits import write_fits
+
+    write_fits(folder, trainer.best_predictor(), trainer.source)
 
 
 def _reported(run: Run) -> Run:
@@ -77,9 +121,14 @@ def _reported(run: Run) -> Run:
 
 
 def resume(
-    run: str | Path | Run,
+    run: str | PathLike,
     *,
     data: Any = None,
+    tasks: Any = None,
+    model: Any = None,
+    strategy: Any = None,
+    callbacks: Callbacks = (),
+    trust: Trust = (),
     devices: int | None = None,
     progress: bool = True,
     report: bool = True,
@@ -88,81 +137,143 @@ def resume(
 
     Args:
         run: The run's folder.
-        data: The run's table, if it has moved or was a DataFrame.
+        data: The run's table, if it has moved or was in memory.
+        tasks: The run's tasks, if they have moved or were objects.
+        model: The run's model, if it was an object with options that a file cannot hold.
+        strategy: Likewise.
+        callbacks: As in `fit`.
+        trust: As in `load`.
         devices: How many devices to use, if not as many as the run began with.
+        progress: Whether to show progress on standard error.
+        report: Whether to write `report.html` at the end.
     """
     validate({"devices": devices})
-    folder = RunFolder(run)
-    if folder.is_finished():
-        return Run(folder.path)
-    from npcurr.runs import driver
+    check_callbacks(callbacks)
+    folder, modules = RunFolder(run), _modules(trust)
+    given = {"data": data, "tasks": tasks, "model": model, "strategy": strategy}
 
-    finished = driver.resume(folder, data, devices, progress)
+    def objects(stored: Settings) -> tuple[Settings, Any]:
+        settings = assembly.with_objects(stored, modules, given)
+        return settings, assembly.tasks(settings)
+
+    if folder.is_finished():
+        if data is not None or tasks is not None:
+            stored, saved = folder.read_model()
+            own = assembly.with_objects(stored, modules, {"data": data, "tasks": tasks})
+            assembly.check_same_tasks(assembly.tasks(own), saved["model"]["metadata"])
+        return Run(folder.path)
+    from npcurr.experiments.runs import driver
+
+    finished = driver.resume(folder, objects, modules, devices, _observers(callbacks, progress))
     return _reported(finished) if report else finished
 
 
-def load(run: str | Path | Run) -> TrainedModel:
-    """The model of a run, finished or not."""
-    saved = RunFolder(run).read_model()
-    from npcurr.runs.loading import TrainedModel
+def load(run: str | PathLike, *, trust: Trust = (), model: Any = None) -> TrainedModel:
+    """The model of a run, finished or not, or one that `TrainedModel.save` wrote.
 
-    return TrainedModel(*saved)
+    Args:
+        run: Its folder.
+        trust: The modules that may be imported, if its files name any of a user's. Importing runs
+            their code. Modules that your program has already imported need no listing.
+        model: Its Flax module, if that has options which a file cannot hold.
+    """
+    stored, saved = RunFolder(run).read_model()
+    settings = assembly.with_objects(stored, _modules(trust), {"model": model})
+    from npcurr.trained_model import TrainedModel
+
+    return TrainedModel.from_state(settings, saved, _modules(trust))
 
 
 def evaluate(
-    run: str | Path | Run,
+    run: str | PathLike | TrainedModel,
     *,
     suite: str | None = None,
-    tasks: str | None = None,
+    tasks: Any = None,
     data: Any = None,
+    trust: Trust = (),
     **reading: Any,
-) -> dict[str, Scores]:
-    """Every metric on each row of a suite, on a task set, on a table, or on the run's test tasks.
+) -> dict[str, dict[str, float]]:
+    """Every metric, by default on the model's own test tasks.
 
     A GP task set has a further row for the exact GP, and a table has rows for the baselines.
-    `reading` says how the table's file is written, as in `train`.
+
+    Args:
+        run: A trained model, or its folder.
+        suite: Score each row of this suite: "in-distribution", "near" or "far".
+        tasks: Score these tasks, in any form that `fit` takes.
+        data: Score this table.
+        trust: As in `load`.
+        **reading: How the table's file is written, as in `train`.
     """
+    found = scores(run, suite=suite, tasks=tasks, data=data, trust=trust, **reading)
+    return (
+        {name: row.to_json() for name, row in found.items()}
+        if isinstance(found, dict)
+        else found.to_json()
+    )
+
+
+def scores(
+    run: str | PathLike | TrainedModel,
+    *,
+    suite: str | None,
+    tasks: Any,
+    data: Any,
+    trust: Trust,
+    **reading: Any,
+) -> dict[str, Scores] | Comparison:
+    """What `evaluate` finds, as records."""
     if sum(choice is not None for choice in (suite, tasks, data)) > 1:
         raise InputError("give only one of a suite, a task set and a table")
-    rows = names.suite(suite) if suite else {tasks: names.task_set(tasks)} if tasks else {}
-    model = load(run)
-    own = model.settings
-    if data is not None or (own.data and not rows):
-        return model.score_table(data, **reading)
+    rows = names.suite(suite) if suite else None
+    model = load(run, trust=trust) if isinstance(run, str | PathLike) else run
     from npcurr.evaluation.suites import score_task_sets
 
-    return score_task_sets(
-        model.predictor, rows or {own.tasks: names.task_set(own.tasks, own.context, own.targets)}
+    if data is not None or (model.settings.is_table and not rows and tasks is None):
+        return model.score_table(data, **reading)
+    if reading:
+        raise InputError(f"{min(reading)} is not an option for scoring tasks")
+    return (
+        score_task_sets(model.predictor, rows)
+        if rows
+        else model.score_tasks(tasks, _modules(trust))
     )
 
 
 def compare(
-    strategies: Sequence[str],
+    strategies: Sequence[Any] | Variants,
     *,
     out: str | PathLike | None = None,
     config: str | Path | None = None,
-    data: Any = None,
     progress: bool = True,
-    **options: Any,
+    trust: Trust = (),
+    **options: Unpack[StudyOptions],
 ) -> Study:
-    """Compare each strategy with the first, over runs paired by seed.
+    """Compare each variant with the first, over runs paired by seed.
 
     The same call finishes what is missing. Runs that fail are in the summary's `failures`.
 
     Args:
-        strategies: Two or more.
+        strategies: Two or more strategies; or by their names, variants that differ in any options,
+            as in `{"np": {"model": "np"}, "tnp": {"model": "tnp"}}`.
         out: The study's folder; by default one under `runs/` that the settings name.
-        **options: Any of `npcurr compare`'s options, such as `seeds=5` or `tasks="noisy"`.
+        config: A TOML file of the settings that the runs share.
+        progress: Whether to show progress on standard error.
+        trust: As in `load`, for variants that the study has and this call does not name.
+        **options: What the runs share, as in `fit`, and the study's own, such as `seeds=5`.
     """
-    design, workers, options = split_options(options | {"data": _data_setting(data)})
-    plan = make_plan(strategies, design, options, config)
-    settings, dataset = _read_table(plan.settings, data)
-    plan = replace(plan, settings=settings, table=dataset.fingerprint if dataset else "")
-    path = StudyFolder.default_path(plan) if out is None else Path(out).expanduser()
-    from npcurr.studies import runner
+    design, workers, shared = split_options(dict(options))
+    path = None if out is None else Path(out).expanduser()
+    plan = make_plan(
+        strategies, design, shared, config, _modules(trust), StudyFolder.defaults(path)
+    )
+    from npcurr.experiments.studies import runner
 
+    inputs = runner.Inputs(_modules(trust))
+    plan = inputs.read(plan)
+    path = path or StudyFolder.default_path(plan)
     with runner.opened({path: plan}) as studies:
-        runner.complete(studies, dataset, workers, progress)
+        runner.complete(studies, inputs, workers, progress, _illustrate)
         report(path)
     return Study(path)
 
@@ -174,25 +285,28 @@ def reproduce(
     parts: Sequence[str] = (),
     out: str | PathLike | None = None,
     progress: bool = True,
-    **options: Any,
+    **options: Unpack[StudyOptions],
 ) -> Study:
-    """Re-run `mihai2024` or `yoner2024`. The summary has the `claims`, and each part is a study.
+    """Re-run a thesis. The summary has its `claims`, and each part is a study.
 
     Args:
+        thesis: "mihai2024" or "yoner2024".
         recipe: The thesis's settings, "published", or ours, "default".
         parts: Which of the thesis's studies to run, if not all.
         out: The folder; by default `runs/THESIS-RECIPE`.
-        **options: Any of `npcurr compare`'s options, such as `seeds=3`.
+        progress: Whether to show progress on standard error.
+        **options: Any of `compare`'s options, such as `seeds=3`.
     """
-    design, workers, options = split_options(options)
-    plans = theses.thesis_plans(thesis, recipe, parts, design, options)
+    design, workers, shared = split_options(dict(options))
     path = Path("runs", f"{thesis}-{recipe}") if out is None else Path(out).expanduser()
+    plans = theses.thesis_plans(thesis, recipe, parts, design, shared, path)
     theses.claim_folder(path, thesis, recipe)
-    from npcurr.studies import runner
+    from npcurr.experiments.studies import runner
 
-    with runner.opened({path / name: plan for name, plan in plans.items()}) as studies:
+    inputs = runner.Inputs(trust=())
+    with runner.opened({path / name: inputs.read(plan) for name, plan in plans.items()}) as studies:
         runner.say(theses.expected_time(studies), progress)
-        runner.complete(studies, None, workers, progress)
+        runner.complete(studies, inputs, workers, progress, _illustrate)
         report(path)
     return Study(path)
 
@@ -201,16 +315,16 @@ def report(folder: str | PathLike) -> Path:
     """Write the report of a run, a study or a re-run thesis, and return the page's path."""
     path = Path(folder).expanduser()
     if (path / theses.REPRODUCTION_FILE).exists():
-        from npcurr.studies.reproduction import Reproduction
+        from npcurr.reports.reproduction import Reproduction
 
         return Reproduction(path).write_report()
     if (path / PLAN_FILE).exists():
-        from npcurr.studies.findings import Findings
-        from npcurr.studies.report import write_study_report
+        from npcurr.experiments.studies.findings import Findings
+        from npcurr.reports.study import write_study_report
 
         return write_study_report(Findings(StudyFolder.open(path)))
     if not RunFolder(path).has_settings():
         raise InputError(f"{path} is neither a run nor a study")
-    from npcurr.runs.report import write_run_report
+    from npcurr.reports.run import write_run_report
 
     return write_run_report(RunFolder(path))

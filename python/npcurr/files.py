@@ -1,9 +1,11 @@
 """Writing files, one process at a time, so that a crash leaves the old content or the new."""
 
 import contextlib
+import errno
 import json
 import os
 import re
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -17,6 +19,12 @@ if TYPE_CHECKING:
 
 PARTIAL = ".partial"
 _LOCK = ".lock"
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
+_WAITS_FOR_A_READER = (0.05, 0.2, 1.0, 3.0)
+
+
+class InUse(RunError):
+    """Another process holds a file open, which on Windows keeps it from being replaced."""
 
 
 def safe_name(text: str) -> str:
@@ -41,6 +49,13 @@ def locked(folder: Path) -> Iterator[None]:
             lock.acquire()
         except filelock.Timeout:
             raise RunError(f"another process is writing {folder}") from None
+        except (NotImplementedError, OSError) as error:
+            if isinstance(error, OSError) and error.errno not in _NO_LOCKS:
+                raise
+            raise RunError(
+                f"the file system of {folder} has no locks, which keep two processes from writing "
+                "one run; choose a folder on another"
+            ) from error
     try:
         yield
     finally:
@@ -74,11 +89,20 @@ def replacing(path: Path, keep_old_as: Path | None = None) -> Iterator[IO[bytes]
                 file.flush()
                 os.fsync(file.fileno())
             if keep_old_as and path.exists():
-                path.replace(keep_old_as)
-            partial.replace(path)
+                _rename(path, keep_old_as)
+            _rename(partial, path)
     finally:
         with contextlib.suppress(OSError):
             partial.unlink()
+
+
+def _rename(old: Path, new: Path) -> None:
+    for wait in _WAITS_FOR_A_READER:
+        with contextlib.suppress(PermissionError):
+            old.replace(new)
+            return
+        time.sleep(wait)
+    raise InUse(f"cannot replace {new}, which another program has open. It is intact.")
 
 
 def write_text(path: Path, text: str) -> None:

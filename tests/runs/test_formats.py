@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import npcurr
+from npcurr.experiments.studies.folder import Study
 from npcurr.samplers import RegretSampler
-from npcurr.studies.folder import Study
 
 FORMAT_1 = Path(__file__).parent / "format1"
 

@@ -15,8 +15,8 @@ import pytest
 import npcurr
 from npcurr import InputError, RunError
 from npcurr.cli import main
-from npcurr.runs import checkpoint
-from npcurr.runs.folder import RunFolder
+from npcurr.experiments.runs import checkpoint
+from npcurr.experiments.runs.folder import RunFolder
 from plugins import Interrupting
 from small_runs import COMMAND, flags, outcome, run_to_end, train, trainer
 
@@ -182,7 +182,7 @@ def damage_both(folder, monkeypatch):
 
 def write_newer_format(folder, monkeypatch):
     with monkeypatch.context() as patch, (folder / "checkpoint.npz").open("wb") as file:
-        patch.setattr(checkpoint, "FORMAT", 2)
+        patch.setattr(checkpoint, "FORMAT", 3)
         checkpoint.write(file, {})
 
 
@@ -205,7 +205,7 @@ def refuse_writes(code):
     ("spoil", "error", "message"),
     [
         (damage_both, InputError, "no earlier good checkpoint"),
-        (write_newer_format, InputError, "format 2.*upgrade npcurr"),
+        (write_newer_format, InputError, "format 3.*upgrade npcurr"),
         (edit_configuration, InputError, "steps was 42 and is now 50"),
         (refuse_writes(errno.ENOSPC), RunError, "No space left"),
         (refuse_writes(errno.EROFS), RunError, "Read-only"),

@@ -1,7 +1,8 @@
 import pytest
+import tomli_w
 
 from npcurr import InputError
-from npcurr.config.resolve import resolve, to_toml
+from npcurr.experiments.resolve import resolve
 
 
 def test_flags_override_the_file_the_file_the_preset_and_the_preset_the_defaults(tmp_path):
@@ -20,7 +21,7 @@ def test_flags_override_the_file_the_file_the_preset_and_the_preset_the_defaults
     "options", [{}, {"preset": "yoner2024"}, {"model": "tnp", "tasks": "gp-rbf"}]
 )
 def test_a_written_configuration_is_complete(tmp_path, options):
-    (tmp_path / "run.toml").write_text(to_toml(resolve(options)))
+    (tmp_path / "run.toml").write_text(tomli_w.dumps(resolve(options).stored()))
     assert resolve({}, tmp_path / "run.toml").model_dump() == resolve(options).model_dump()
 
 
@@ -64,7 +65,7 @@ def test_a_bad_file_is_named(tmp_path, content, message):
         ({"strategy": "genetic+active_bias", "preset": "yoner2024"}, "after 0.4"),
         ({"strategy": "replay", "stream": True}, "needs a pool"),
         ({"tasks": "sines"}, "choose from families, noisy"),
-        ({"tasks": "math:pi"}, "neither a Family nor a TaskSet"),
+        ({"tasks": "math:pi"}, "none of ArrayTasks"),
         ({"model": "gpt"}, "choose from np"),
         ({"preset": "mihai"}, "'mihai2024' or 'yoner2024'"),
         ({"steps": 0}, "steps should be greater"),

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import npcurr
-from npcurr.studies import theses
-from npcurr.studies.folder import StudyFolder
-from npcurr.studies.options import Design
-from npcurr.studies.reproduction import Reproduction
+from npcurr.experiments.studies import theses
+from npcurr.experiments.studies.folder import StudyFolder
+from npcurr.experiments.studies.options import Design
+from npcurr.reports.reproduction import Reproduction
 from npcurr.tasks.catalogue import SUITES
 
 

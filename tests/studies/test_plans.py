@@ -1,10 +1,11 @@
+import math
+
 import pytest
 
 import npcurr
-from npcurr.config.resolve import round_steps
-from npcurr.studies.executors import seats
-from npcurr.studies.options import Design
-from npcurr.studies.plan import Arm, make_plan
+from npcurr.experiments.studies.executors import worker_shares
+from npcurr.experiments.studies.options import Design
+from npcurr.experiments.studies.plan import Arm, make_plan
 
 PAIR = ["uniform", "replay"]
 
@@ -60,7 +61,7 @@ def test_genetic_passes_are_charged_to_its_budget(steps):
     plan = make_plan(["fresh", "genetic"], Design(charge_passes=True), {"steps": steps})
 
     def cost(steps):
-        return 32 * steps + -(-steps // round_steps(plan.settings)) * 825 / 3
+        return 32 * steps + math.ceil(steps / 128) * 825 / 3
 
     charged = plan.settings_of(Arm("genetic"), 0).steps
     assert cost(charged) <= 32 * steps < cost(charged + 1)
@@ -71,15 +72,15 @@ def test_genetic_passes_are_charged_to_its_budget(steps):
 def test_workers_on_one_gpu_divide_its_memory(name, monkeypatch):
     monkeypatch.setenv(name, "0.5")
     limits = [
-        {key: float(value) for key, value in seat.environment.items() if "FRACTION" in key}
-        for seat in seats(3, 40, list(range(16)), ["0", "1"])
+        {key: float(value) for key, value in share.environment.items() if "FRACTION" in key}
+        for share in worker_shares(3, 40, list(range(16)), 16, ["0", "1"])
     ]
     assert limits == [{name: 0.25}, {name: 0.5}, {name: 0.25}]
 
 
 def test_workers_use_every_gpu_and_share_no_core():
-    on_gpus = seats(None, 40, list(range(5)), ["2", "GPU-7"])
-    assert [seat.environment["CUDA_VISIBLE_DEVICES"] for seat in on_gpus] == ["2", "GPU-7"]
-    assert [seat.cores for seat in on_gpus] == [[0, 1, 2], [3, 4]]
-    assert [seat.cores for seat in seats(None, 40, [3, 6], [])] == [[3], [6]]
-    assert [seat.cores for seat in seats(None, 1, [3, 6], [])] == [[3, 6]]
+    on_gpus = worker_shares(None, 40, list(range(5)), 5, ["2", "GPU-7"])
+    assert [share.environment["CUDA_VISIBLE_DEVICES"] for share in on_gpus] == ["2", "GPU-7"]
+    assert [share.cores for share in on_gpus] == [[0, 1, 2], [3, 4]]
+    assert [share.cores for share in worker_shares(None, 40, [3, 6], 2, [])] == [[3], [6]]
+    assert [share.cores for share in worker_shares(None, 1, [3, 6], 2, [])] == [[3, 6]]

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from npcurr.evaluation.intervals import mean_interval
-from npcurr.studies import statistics
+from npcurr.experiments.studies import statistics
 
 STUDIES = 10_000
 

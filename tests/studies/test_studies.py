@@ -16,9 +16,9 @@ import pytest
 
 import npcurr
 from npcurr.cli import main
+from npcurr.experiments.runs.folder import Run
+from npcurr.experiments.studies.executors import LocalExecutor, worker_shares
 from npcurr.machine import usable_cores
-from npcurr.runs.folder import Run
-from npcurr.studies.executors import LocalExecutor, seats
 from small_runs import COMMAND, SMALL, flags, outcome
 
 PAIR = ["plugins:Lingering", "active_bias"]
@@ -168,7 +168,7 @@ def test_a_worker_that_grows_is_kept():
         time.sleep(1.1 if megabytes else 0)  # loky looks at a worker's memory once a second
         return os.getpid()
 
-    with LocalExecutor(seats(1, 1, usable_cores(), [])) as executor:
+    with LocalExecutor(worker_shares(1, 1, usable_cores(), 1, [])) as executor:
         assert len({executor.submit(grow, size).result() for size in (0, 400, 0)}) == 1
 
 

@@ -13,9 +13,11 @@ from scipy import integrate
 import npcurr
 from growth_curves import plants
 from npcurr.cli import main
-from npcurr.evaluation.prediction import LogPrediction
-from npcurr.evaluation.verdict import verdicts
-from npcurr.models.population_gp import Curve, PopulationGP
+from npcurr.evaluation.scores import Scores
+from npcurr.models import Gaussian, Mixture
+from npcurr.tables.comparison import Comparison, Row
+from npcurr.tables.logarithm import LogNormal
+from npcurr.tables.population_gp import Curve, PopulationGP
 from npcurr.tasks import Tasks
 from plugins import Interrupting
 from small_runs import outcome
@@ -79,11 +81,11 @@ def test_training_ends_with_a_comparison_that_evaluate_repeats(run, file, capsys
 
 
 def test_a_winning_baseline_is_named():
-    rows = {
-        "y | mixed | model": {"rmse": 2.0, "crps": 1.0},
-        "y | mixed | interpolation": {"rmse": 1.0, "crps": 1.001},
-    }
-    assert verdicts(rows) == [
+    rows = [
+        Row("y", "mixed", method, Scores(0, rmse, 0, crps, 0, 0))
+        for method, rmse, crps in [("model", 2.0, 1.0), ("interpolation", 1.0, 1.001)]
+    ]
+    assert Comparison(rows).verdicts() == [
         "y: on RMSE interpolation beats the model by 50%; "
         "on CRPS the model ties with interpolation."
     ]
@@ -191,7 +193,9 @@ def test_windows_of_one_long_series_on_a_log_scale(tmp_path):
 
 
 def test_a_log_prediction_is_a_density_of_y():
-    prediction = LogPrediction(np.array([[0.1], [0.6]]), np.array([[0.3], [0.2]]))
+    prediction = LogNormal(
+        Mixture.over_first_axis(Gaussian(np.array([[0.1], [0.6]]), np.array([[0.3], [0.2]])))
+    )
 
     def moment(power, high=30):
         return integrate.quad(lambda y: y**power * np.exp(prediction.log_prob(y).item()), 0, high)[

@@ -15,7 +15,7 @@ from npcurr.tables.cells.zones import OWN_OFFSETS
 from npcurr.tables.grid import grid_rows
 from npcurr.tables.options import Reading
 from npcurr.tables.reader import RawTable
-from npcurr.tasks.scaling import Ranges
+from npcurr.tasks.transforms import Ranges
 from small_tables import points, schema_and_rows, with_x
 
 DAY, HOUR = 86_400, 3600

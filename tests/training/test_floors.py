@@ -1,15 +1,18 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from npcurr.config.resolve import resolve
+from npcurr.curricula import Regret, Setup
 from npcurr.curricula.floors import estimate_limits, noise_at
-from npcurr.curricula.regret import EstimatedRegret
-from npcurr.curricula.table_source import TableSource
+from npcurr.curricula.protocols import Budget
+from npcurr.experiments import assembly
+from npcurr.experiments.resolve import resolve
+from npcurr.experiments.runs.judgements import write_judgements
+from npcurr.experiments.runs.results import Result
 from npcurr.reports import judgements
-from npcurr.reports.results import Result
-from npcurr.tables.dataset import read_dataset
-from npcurr.tasks import catalogue
+from npcurr.tasks import SourceOptions, catalogue
 from small_runs import run_to_end, trainer
 
 
@@ -72,9 +75,27 @@ def test_polluted_pools_are_tested_clean(name, junk, constant):
 
 def test_a_changing_pool_gets_new_floors_and_junk_gets_few_draws():
     done = run_to_end(trainer(strategy="fresh+regret", tasks="junk", steps=100))
-    verdicts, kinds = done.curriculum.sampler.judge()["verdict"], done.source.ids()["kind"]
+    verdicts, kinds = done.sampler.judge()["verdict"], done.source.ids()["kind"]
     np.testing.assert_array_equal(verdicts == "unlearnable", kinds == "junk")
-    assert done.record.summary()["kinds"]["junk"]["share_of_draws"] < 0.3
+    assert done.record.summary().kinds["junk"].share_of_draws < 0.3
+
+
+def table_source(frame, id):
+    settings = resolve({"data": frame, "id": id, "x": "x", "y": "y"})
+    return assembly.tasks(settings).source(SourceOptions())
+
+
+def judgements_of(source):
+    return Regret().make_sampler(Setup(source, Budget(), 0)).judge()
+
+
+def test_a_long_series_with_a_short_period_is_not_noise():
+    rng, x = np.random.default_rng(0), np.arange(3000)
+    frame = pd.concat(
+        pd.DataFrame({"id": n, "x": x, "y": np.sin(x / 4 + n) + rng.normal(0, 0.05, len(x))})
+        for n in range(10)
+    )
+    assert set(judgements_of(table_source(frame, id="id"))["verdict"]) == {"learnable"}
 
 
 def test_poor_series_are_listed_by_the_users_ids(tmp_path):
@@ -88,17 +109,12 @@ def test_poor_series_are_listed_by_the_users_ids(tmp_path):
     frame = pd.concat(
         pd.DataFrame({"noise": name, "x": np.arange(len(y)), "y": y}) for name, y in shapes.items()
     )
-    settings = resolve({"data": "frame", "id": "noise", "x": "x", "y": "y"})
-    source = TableSource(
-        read_dataset(frame, settings.columns(), settings.reading()), settings, prior=object()
-    )
-    judged = judgements.write_judgements(
-        tmp_path, source.ids(), EstimatedRegret(source, settings, 0).judge()
-    )
+    source = table_source(frame, id="noise")
+    judged = write_judgements(tmp_path, source.ids(), judgements_of(source))
     saved = pd.read_csv(tmp_path / "tasks.csv", dtype=str)
     by_first_letter = {"<": "learnable", "'": "unlearnable", "0": "redundant", "s": "too short"}
     assert saved.verdict.tolist() == [by_first_letter[name[0]] for name in saved.noise]
-    run = Result(tmp_path, {"judged": judged}, [], {})
+    run = Result(tmp_path, SimpleNamespace(judged=judged), [], {})
     noise, flat = judgements.section(tmp_path, {"regret": {0: run}}).tables
     assert {row[0][0] for row in noise.rows} == {"="} and {row[0][:2] for row in flat.rows} == {
         "00"

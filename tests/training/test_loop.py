@@ -6,8 +6,9 @@ import pytest
 
 from npcurr import InputError, RunError
 from npcurr.curricula.protocols import Outcome
-from npcurr.curricula.screener import PooledNetwork, PublishedNetwork, ScreenerNet
-from npcurr.evaluation.metrics import task_rmse
+from npcurr.curricula.screener import ScreenerNet
+from npcurr.evaluation.metrics import predictions, score, task_rmse
+from npcurr.models import Gaussian
 from npcurr.tasks import Tasks, catalogue
 from small_runs import run_to_end, trainer, weights
 
@@ -37,7 +38,7 @@ def test_two_devices_and_an_uneven_batch_agree_with_one_device():
 
 def test_every_product_of_a_step_would_keep_all_of_float32_on_a_gpu():
     built = trainer(strategy="screenernet")
-    step = built.program.run.lower(built._state, built._pool, built._block(np.zeros(0)))
+    step = built.program.run.lower(built._state, built._data, built._block([], 1))
     products = [line for line in step.as_text().splitlines() if "dot_general" in line]
     assert products
     assert all("HIGHEST" in product for product in products)
@@ -52,14 +53,12 @@ def trained():
 
 def test_the_default_recipe_learns_from_the_context(trained):
     _, tasks = next(catalogue.FAMILIES.test_batches())
-    assert trained.predictor().score([tasks])["nll"] < 0.3
+    assert score(predictions(trained.predictor(), [tasks])).nll < 0.3
 
 
 def test_evolved_tasks_are_harder_than_random_ones_on_fresh_points(trained):
     pool, rng, model = (
-        trainer(
-            strategy="genetic", generations=10, evolved_share=0.5, round_share=1.0
-        ).curriculum.pool,
+        trainer(strategy="genetic", generations=10, evolved_share=0.5, round_share=1.0).pool,
         np.random.default_rng(0),
         trained.predictor(),
     )
@@ -77,13 +76,15 @@ def test_genetic_and_fresh_replace_the_same_slots_and_passes_are_counted():
         run_to_end(trainer(strategy=f"{pool}+plugins:Spy")) for pool in ("fresh", "genetic")
     )
     resets = [
-        [call[1] for call in run.curriculum.sampler.calls if call[0] == "reset"]
-        for run in (fresh, genetic)
+        [call[1] for call in run.sampler.calls if call[0] == "reset"] for run in (fresh, genetic)
     ]
     np.testing.assert_array_equal(*resets)
     np.testing.assert_array_equal(np.ravel(resets[0]), np.arange(6 * 12) % 48)
-    assert (fresh.extra_forward_passes, genetic.extra_forward_passes) == (0, 6 * 3 * 75)
-    assert [len(entry["mean_fitness"]) for entry in genetic.record.summary()["rounds"]] == [3] * 6
+    assert (fresh.counters.extra_forward_passes, genetic.counters.extra_forward_passes) == (
+        0,
+        6 * 3 * 75,
+    )
+    assert [len(entry["mean_fitness"]) for entry in genetic.record.summary().rounds] == [3] * 6
 
 
 def test_nothing_compiles_after_the_first_round():
@@ -104,8 +105,7 @@ def test_nothing_compiles_after_the_first_round():
 def test_a_late_loss_of_a_replaced_task_is_dropped():
     run = run_to_end(trainer(strategy="plugins:OneSlope+plugins:Spy", steps=40))
     drawn, reported = (
-        [call[1] for call in run.curriculum.sampler.calls if call[0] == kind]
-        for kind in ("sample", "update")
+        [call[1] for call in run.sampler.calls if call[0] == kind] for kind in ("sample", "update")
     )
     assert any(0 in slots for slots in drawn[:-1])
     np.testing.assert_equal(reported, [slots[slots != 0] for slots in drawn[:-1]] + drawn[-1:])
@@ -115,9 +115,9 @@ def test_a_late_loss_of_a_replaced_task_is_dropped():
 def test_the_record_shows_what_was_drawn():
     run = run_to_end(trainer())
     summary = run.record.summary()
-    shares = [kind["share_of_draws"] for kind in summary["kinds"].values()]
+    shares = [kind.share_of_draws for kind in summary.kinds.values()]
     np.testing.assert_allclose(shares, np.bincount(run.source.kinds) / 48)
-    assert (summary["effective_tasks"], summary["effective_visits"]) == (48, 42 * 8)
+    assert (summary.effective_tasks, summary.effective_visits) == (48, 42 * 8)
 
 
 def test_zero_weights_are_uniform_and_steps_that_are_not_finite_are_skipped():
@@ -126,10 +126,8 @@ def test_zero_weights_are_uniform_and_steps_that_are_not_finite_are_skipped():
         plain.advance()
     run_to_end(faulty)
     np.testing.assert_allclose(weights(faulty), weights(plain), atol=1e-4)
-    losses = np.concatenate(
-        [call[2] for call in faulty.curriculum.sampler.calls if call[0] == "update"]
-    )
-    assert (faulty.skipped_steps, faulty.state_dict()["device"]["weighter"]) == (8, 24)
+    losses = np.concatenate([call[2] for call in faulty.sampler.calls if call[0] == "update"])
+    assert (faulty.counters.skipped_steps, faulty.state_dict()["device"]["weighter"]) == (8, 24)
     assert len(losses) == 24 * 8 and np.isfinite(losses).all()
 
 
@@ -161,17 +159,17 @@ def test_the_screener_learns_but_does_not_weigh_during_its_burn_in():
         plain.advance()
     np.testing.assert_allclose(weights(screened), weights(plain), atol=1e-5)
     assert np.abs(screened.state_dict()["device"]["weighter.params"] - before).max() > 0.01
-    assert run_to_end(screened).record.summary()["effective_visits"] < 40 * 8
+    assert run_to_end(screened).record.summary().effective_visits < 40 * 8
 
 
-@pytest.mark.parametrize("network", [PooledNetwork(), PublishedNetwork()])
+@pytest.mark.parametrize("network", ["pooled", "published"])
 def test_the_screener_approaches_its_objectives_minimiser(network):
     errors = np.array([0.6, 0.9, 1.2, 3.0], np.float32)
     x = np.random.default_rng(0).uniform(-1, 1, (4, 8, 1)).astype(np.float32)
     y = np.ones_like(x) * np.array([-1, 0, 1, 2], np.float32)[:, None, None]
-    tasks, screener = Tasks.join(x, y, x, y), ScreenerNet(network, burn_in=0.1, margin=1.5)
+    tasks, screener = Tasks.join(x, y, x, y), ScreenerNet(network)
     # With the mean exactly right, a task's error is its σ.
-    outcome = Outcome(errors, y, np.ones_like(y) * errors[:, None, None])
+    outcome = Outcome(errors, Gaussian(y, np.ones_like(y) * errors[:, None, None]))
 
     @jax.jit
     def learnt_weights(key):
@@ -184,7 +182,7 @@ def test_the_screener_approaches_its_objectives_minimiser(network):
         return screener.weigh(state, tasks, 0.5)
 
     learnt = np.array([learnt_weights(jax.random.key(seed)) for seed in range(8)])
-    if isinstance(network, PublishedNetwork):
+    if network == "published":
         # Its output often dies at 0, and rounding can decide where it does.
         learnt = np.nanmedian(np.where(learnt > 0, learnt, np.nan), 0, keepdims=True)
     for weights_of_a_seed in learnt:

@@ -7,16 +7,17 @@ import numpy as np
 import pytest
 
 from npcurr import InputError
-from npcurr.config.names import MODELS
-from npcurr.config.resolve import resolve
-from npcurr.evaluation import predictor
-from npcurr.evaluation.predictor import Predictor, latent_noise
-from npcurr.models import attention, build_model
-from npcurr.models.base import blank, task_losses
+from npcurr.experiments import assembly
+from npcurr.experiments.resolve import resolve
+from npcurr.inference import joint
+from npcurr.inference.predictor import Predictor, latent_noise
+from npcurr.inference.queries import Query
+from npcurr.models import attention
+from npcurr.models.base import latent_width, masked, run_model, task_losses
 from npcurr.models.compilation import compiled
-from npcurr.models.layers import LayerNorm, Unit, fold
+from npcurr.models.layers import LayerNorm, Unit, unit_paths, with_centred_units
 from npcurr.tasks import Tasks
-from npcurr.tasks.scaling import Axis, Scaling
+from npcurr.tasks.transforms import Scaling, Standardise
 
 rng = np.random.default_rng(0)
 X_CONTEXT, Y_CONTEXT, X, Y = (rng.normal(size=shape) for shape in [(9, 2), (9, 3), (5, 2), (5, 3)])
@@ -28,24 +29,24 @@ def random_params(module, *inputs):
     return jax.tree.map(lambda leaf: rng.normal(0, 0.4, leaf.shape).astype(np.float32), shapes)
 
 
-@pytest.fixture(scope="module", params=MODELS)
+@pytest.fixture(
+    scope="module",
+    params=[("np", "gaussian"), ("cnp", "student"), ("anp", "mixture"), ("tnp", "gaussian")],
+    ids="-".join,
+)
 def model(request):
-    module = build_model(
-        resolve({"model": request.param, "width": 16, "depth": 2, "posterior": True})
-    )
+    name, distribution = request.param
+    options = {"model": name, "distribution": distribution, "width": 16, "depth": 2}
+    module = assembly.model(resolve(options | {"posterior": True}))
     tasks = Tasks.join(X_CONTEXT[None], Y_CONTEXT[None], X[None], Y[None])
-    params = random_params(module, tasks, np.zeros((1, 1, module.latent_width)), False)
-    return Predictor(
-        module,
-        params,
-        Scaling(Axis.identity(2), Axis.identity(3)),
-        latent_noise(2, module.latent_width),
-    )
+    params = random_params(module, tasks, np.zeros((1, 1, latent_width(module))), False)
+    scaling = Scaling(Standardise.identity(2), Standardise.identity(3))
+    return Predictor(module, params, scaling, latent_noise(2, module))
 
 
 def assert_same(first, second):
     np.testing.assert_allclose(
-        [first.means, first.stds], [second.means, second.stds], rtol=1e-3, atol=1e-4
+        [first.mean, first.std], [second.mean, second.std], rtol=1e-3, atol=1e-4
     )
 
 
@@ -83,8 +84,8 @@ def test_an_empty_context_gives_a_finite_prediction(model):
 def test_a_prediction_depends_on_no_other_target(model):
     many = np.concatenate([rng.normal(size=(70, 2)), X])
     np.testing.assert_allclose(
-        model.predict(X_CONTEXT, Y_CONTEXT, many).means[:, 70:],
-        model.predict(X_CONTEXT, Y_CONTEXT, X).means,
+        model.predict(X_CONTEXT, Y_CONTEXT, many).mean[70:],
+        model.predict(X_CONTEXT, Y_CONTEXT, X).mean,
         rtol=1e-3,
         atol=1e-4,
     )
@@ -95,7 +96,7 @@ def test_a_prediction_never_sees_a_target_y(model):
         Tasks.join(X_CONTEXT[None, 3:], Y_CONTEXT[None, 3:], X[None], y[None]) for y in (Y, Y + 5)
     )
     np.testing.assert_array_equal(
-        model.predict_tasks(first, 1).means, model.predict_tasks(second, 1).means
+        model.predict_tasks(first, 1).mean, model.predict_tasks(second, 1).mean
     )
 
 
@@ -103,10 +104,8 @@ def test_packing_and_nan_padding_change_neither_loss_nor_gradient(model):
     @jax.jit
     @jax.value_and_grad
     def loss(params, tasks):
-        tasks, noise = blank(tasks, keep_targets=True), jnp.ones((1, 1, model.model.latent_width))
-        return task_losses(tasks, model.model.apply({"params": fold(params)}, tasks, noise, True))[
-            0
-        ]
+        tasks, noise = masked(tasks, keep_targets=True), jnp.ones((1, 1, latent_width(model.model)))
+        return task_losses(tasks, run_model(model.model, {"params": params}, tasks, noise, True))[0]
 
     def packed(context_at, targets_at):
         x, y, context, target = (
@@ -128,22 +127,46 @@ def test_packing_and_nan_padding_change_neither_loss_nor_gradient(model):
         )
 
 
+def test_the_jax_distribution_is_the_prediction_and_has_its_gradient(model):
+    def mean_at(x):
+        return model.distribution(X_CONTEXT, Y_CONTEXT, x[None]).mean[0, 0]
+
+    means, slopes = jax.jit(jax.vmap(jax.value_and_grad(mean_at)))(X)
+    at = [
+        model.predict(X_CONTEXT, Y_CONTEXT, X + np.array([h, 0])).mean[:, 0]
+        for h in (0, 2e-3, -2e-3)
+    ]
+    np.testing.assert_allclose(means, at[0], rtol=1e-3, atol=1e-4)
+    assert np.median(np.abs(slopes[:, 0] - (at[1] - at[2]) / 4e-3)) < 0.01 < np.abs(slopes).max()
+
+
+def test_centring_ahead_of_a_step_changes_no_answer():
+    module, inputs = nn.Sequential([Unit(4), Unit(3)]), X_CONTEXT.astype(np.float32)
+    params = random_params(module, inputs)
+    paths = unit_paths(jax.eval_shape(lambda: module.init(jax.random.key(0), inputs, mutable=True)))
+    centred, marks = with_centred_units(params, paths)
+    plain = module.apply({"params": params}, inputs)
+    np.testing.assert_allclose(module.apply({"params": centred} | marks, inputs), plain, atol=1e-5)
+    assert np.abs(module.apply({"params": params} | marks, inputs) - plain).max() > 0.01
+
+
 def test_function_samples_are_seeded_and_differ(model):
-    samples = model.sample(X_CONTEXT, Y_CONTEXT, X, 3, 1, None)
+    query = Query.of(X_CONTEXT, Y_CONTEXT, X, model.scaling)
+    samples = joint.sample(model, query, 3, 1, autoregressive=True)
     assert samples.shape == (3, 5, 3)
-    np.testing.assert_array_equal(samples, model.sample(X_CONTEXT, Y_CONTEXT, X, 3, 1, None))
+    np.testing.assert_array_equal(samples, joint.sample(model, query, 3, 1, autoregressive=True))
     assert (samples.std(0) > 0).all()
 
 
 def test_many_lengths_compile_few_shapes(model):
-    before = predictor._compiled_forward(quickly=False)._cache_size()
+    before = model._compiled.fast._cache_size()
     for length in range(1, 60, 3):
         model.predict(
             rng.normal(size=(length, 2)),
             rng.normal(size=(length, 3)),
             rng.normal(size=(61 - length, 2)),
         )
-    assert predictor._compiled_forward(quickly=False)._cache_size() - before <= 2
+    assert model._compiled.fast._cache_size() - before <= 2
 
 
 @pytest.mark.parametrize(
@@ -152,8 +175,10 @@ def test_many_lengths_compile_few_shapes(model):
         ((X_CONTEXT[:, 0], Y_CONTEXT, X), r"x_context has shape \(9,\)"),
         ((X_CONTEXT[:4], Y_CONTEXT, X), "4 points but y_context has 9"),
         ((X_CONTEXT, Y_CONTEXT * np.inf, X), "infinite"),
-        ((X_CONTEXT * np.nan, Y_CONTEXT, X), "x_context is NaN"),
-        ((X_CONTEXT, Y_CONTEXT, X * np.nan), "x holds"),
+        ((X_CONTEXT * np.nan, Y_CONTEXT, X), "x_context, at point 0, is NaN"),
+        ((X_CONTEXT, Y_CONTEXT, X * np.nan), "x, at point 0, is NaN"),
+        ((X_CONTEXT, Y_CONTEXT, X + np.eye(5, 2, -3) * 1e30), "x, at point 3"),
+        ((X_CONTEXT, Y_CONTEXT + np.eye(9, 3, -7) * 1e300, X), "y_context, at point 7"),
         ((X_CONTEXT, Y_CONTEXT, "abc"), "not an array of numbers"),
         (([X_CONTEXT] * 2, [Y_CONTEXT] * 2, [X] * 3), "same tasks"),
         ((np.zeros((20_000, 2)), np.zeros((20_000, 3)), X), "at most 16,384"),
@@ -187,7 +212,7 @@ def plain_norm(params, h):
 def test_hand_written_gradients_are_right():
     h = rng.normal(size=(2, 7, 5)).astype(np.float32)
     assert_same_function(
-        lambda p, h: Unit(6).apply({"params": fold(p)}, h),
+        lambda p, h: Unit(6).apply({"params": p}, h),
         lambda p, h: nn.leaky_relu(plain_norm(p, h @ p["kernel"] + p["bias"])),
         random_params(Unit(6), h),
         h,

@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 from flax.traverse_util import unflatten_dict
 
-from npcurr.config.resolve import resolve
 from npcurr.curricula import screener
-from npcurr.models import build_model
+from npcurr.experiments import assembly
+from npcurr.experiments.resolve import resolve
 from npcurr.models.base import task_losses
-from npcurr.models.layers import fold
 from npcurr.tasks import Tasks
 
 OUR_NAMES = [
@@ -47,14 +46,14 @@ def test_the_published_weights_give_the_published_outputs(reference, training):
     tasks = Tasks.join(
         *(reference[f"input/{name}"] for name in ("x_context", "y_context", "x_target", "y_target"))
     )
-    model = build_model(resolve({"preset": "mihai2024"}))
+    model = assembly.model(resolve({"preset": "mihai2024"}))
 
     @jax.jit
     def outputs(params, tasks, noise):
         output, seen = model.apply(
-            {"params": fold(params)}, tasks, noise[None], training, mutable="intermediates"
+            {"params": params}, tasks, noise[None], training, mutable="intermediates"
         )
-        mean, std = output.mean[0], output.std[0]
+        mean, std = output.distribution.mean[0], output.distribution.std[0]
         if training:
             return {
                 "loss": task_losses(tasks, output),

@@ -5,7 +5,7 @@ from frequencies import follows
 from npcurr import InputError
 from npcurr.evaluation import exact_gp
 from npcurr.tasks import Component, Family, TaskSet, catalogue, families, gaussian_processes
-from npcurr.tasks.scaling import Axis
+from npcurr.tasks.transforms import Standardise
 
 
 def draw(task_set, count=4000):
@@ -89,8 +89,8 @@ def test_gp_kernels_and_the_exact_posterior(name, correlation):
 def test_one_wild_value_does_not_capture_the_scaling():
     values = 1e9 + np.random.default_rng(0).normal(size=(1000, 1))
     values[0] = 1e15
-    assert Axis.fit(values).to_model(values[1:]).std() == pytest.approx(1, abs=0.05)
-    assert Axis.fit(np.full((5, 1), 3.0)).to_model(np.array([[3.0]])) == 0
+    assert Standardise.fit(values).to_model(values[1:]).std() == pytest.approx(1, abs=0.05)
+    assert Standardise.fit(np.full((5, 1), 3.0)).to_model(np.array([[3.0]])) == 0
 
 
 @pytest.mark.parametrize(

@@ -24,8 +24,8 @@ _COMMANDS = {
     "evaluate": "Score a run's model on a task set, a suite or a table.",
     "predict": "Predict new series from their first few points.",
     "compare": (
-        "Say whether a curriculum helps, from runs paired by seed.\n\nThe same command finishes "
-        "what is missing, and more seeds or strategies add to the study."
+        "Say whether a curriculum or a setting helps, from runs paired by seed.\n\nThe same "
+        "command finishes what is missing, and more seeds or strategies add to the study."
     ),
     "report": "Write the HTML report of a run or a study.",
     "reproduce": (
@@ -58,7 +58,7 @@ def _exit(message: object, status: int) -> NoReturn:
 def _one_line(error: CycloptsError) -> str:
     from pydantic import ValidationError
 
-    from npcurr.config.resolve import explain
+    from npcurr.bounds import explain
 
     cause = error.__cause__ or error.__context__
     return explain(cause) if isinstance(cause, ValidationError) else str(error)

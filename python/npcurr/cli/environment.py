@@ -1,23 +1,46 @@
 """What the command line tells JAX before it loads. The library itself leaves all this alone."""
 
+import contextlib
 import os
+import re
 import warnings
+from pathlib import Path
+from typing import Any
 
 import platformdirs
 
 _CACHE_BYTES = 500_000_000
+_DAMAGED = r"Error reading persistent compilation cache entry for '(\w+)'"
 
 
 def prepare_for_jax() -> None:
     """Keep compiled programs between commands, unless the user has their own arrangement."""
-    # JAX compiles afresh when an entry is damaged or cannot be written; that needs no remark.
-    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+    # JAX goes on when an entry cannot be written; that needs no remark.
+    warnings.filterwarnings("ignore", "Error writing persistent compilation cache")
+    _replace_damaged_entries()
     # Recording where each operation came from slows every start, and serves only a profiler.
     os.environ.setdefault("JAX_TRACEBACK_IN_LOCATIONS_LIMIT", "0")
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ and (folder := _private_cache()):
         os.environ["JAX_COMPILATION_CACHE_DIR"] = folder
         os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(_CACHE_BYTES))
         os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+
+
+def _replace_damaged_entries() -> None:
+    """JAX warns of an entry that it cannot read, compiles afresh, and saves the result only if
+    the entry is gone by then. The warning names the program, but not which of its entries."""
+    show = warnings.showwarning
+
+    def remove_or_show(message: Warning | str, *details: Any, **more: Any) -> None:
+        if not (damaged := re.match(_DAMAGED, str(message))):
+            show(message, *details, **more)
+        elif folder := os.environ.get("JAX_COMPILATION_CACHE_DIR"):
+            for entry in Path(folder).glob(f"{damaged[1]}-*-cache"):
+                with contextlib.suppress(OSError):
+                    entry.unlink()
+
+    warnings.filterwarnings("always", _DAMAGED)
+    warnings.showwarning = remove_or_show
 
 
 def _private_cache() -> str | None:

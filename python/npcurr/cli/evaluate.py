@@ -1,13 +1,13 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-import npcurr
-from npcurr.cli.options import given
-from npcurr.cli.output import print_scores
-from npcurr.config.settings import Reading
+from npcurr import api
+from npcurr.cli.options import READING, TRUST, given
+from npcurr.experiments.settings import Reading
 from npcurr.files import to_json
+from npcurr.reports.terminal import print_scores
 
 
 def evaluate(
@@ -18,19 +18,25 @@ def evaluate(
     tasks: str | None = None,
     data: Path | None = None,
     json: Annotated[bool, Parameter(negative=())] = False,
-    reading: Annotated[Reading | None, Parameter(name="*")] = None,
+    trust: Annotated[tuple[str, ...], TRUST] = (),
+    reading: Annotated[Reading | None, READING] = None,
 ) -> None:
     """Score a run's model, by default on its own test tasks.
 
     Args:
         run: The run's folder.
         suite: in-distribution, near or far.
-        tasks: Any task set that `npcurr train` takes.
+        tasks: Any task set or .npz file that `npcurr train` takes.
         data: A table with the columns of training.
         json: Print JSON in place of a table.
     """
-    rows = npcurr.evaluate(run, suite=suite, tasks=tasks, data=data, **given(reading))
+    options: dict[str, Any] = {
+        "suite": suite,
+        "tasks": tasks,
+        "data": data,
+        "trust": trust,
+    } | given(reading)
     if json:
-        print(to_json(rows, indent=2))
+        print(to_json(api.evaluate(run, **options), indent=2))
     else:
-        print_scores(rows)
+        print_scores(api.scores(run, **options))

@@ -2,13 +2,10 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
-
 import npcurr
-from npcurr.cli.options import given
-from npcurr.config.settings import Reading
+from npcurr.cli.options import READING, TRUST, given
 from npcurr.errors import InputError
-from npcurr.runs.folder import RunFolder
+from npcurr.experiments.settings import Reading
 
 
 def predict(
@@ -21,7 +18,8 @@ def predict(
     out: Path | None = None,
     quantiles: tuple[float, ...] = (0.05, 0.5, 0.95),
     plot: Path | None = None,
-    reading: Annotated[Reading | None, Parameter(name="*")] = None,
+    trust: Annotated[tuple[str, ...], TRUST] = (),
+    reading: Annotated[Reading | None, READING] = None,
 ) -> None:
     """Predict new series from their first few points.
 
@@ -38,13 +36,16 @@ def predict(
 
     if out and out.suffix.lower() not in SUFFIXES:
         raise InputError(f"the output must be a .csv, .tsv or .parquet file, got {out}")
+    model = npcurr.load(run, trust=trust)
     for written in filter(None, (out, plot)):
-        inputs = [context, at, RunFolder(run).read_settings(None).data]
+        inputs = [context, at, model.settings.data]
         if written.exists() and any(
-            Path(path).exists() and written.samefile(path) for path in inputs if path
+            Path(path).exists() and written.samefile(path)
+            for path in inputs
+            if isinstance(path, str | Path)
         ):
             raise InputError(f"{written} is an input; write to another file")
-    frame = npcurr.load(run).predict_table(
+    frame = model.predict_table(
         context, at, grid=grid, quantiles=quantiles, plot=plot, **given(reading)
     )
     if out is None:

@@ -5,10 +5,9 @@ from cyclopts import Parameter
 
 import npcurr
 from npcurr.cli.compare import conclude
-from npcurr.cli.options import given
-from npcurr.cli.output import print_table
-from npcurr.config.settings import Settings
-from npcurr.studies.options import Workers
+from npcurr.cli.options import Flags, given
+from npcurr.experiments.studies.options import Workers
+from npcurr.reports.terminal import print_table
 
 
 def reproduce(
@@ -21,7 +20,7 @@ def reproduce(
     suite_tasks: int | None = None,
     out: Path | None = None,
     workers: Annotated[Workers | None, Parameter(name="*")] = None,
-    settings: Annotated[Settings | None, Parameter(name="*", show=False)] = None,
+    settings: Annotated[Flags | None, Parameter(name="*", show=False)] = None,
 ) -> None:
     """Re-run a thesis, and test its claims.
 
@@ -38,7 +37,7 @@ def reproduce(
     )
     study = npcurr.reproduce(thesis, recipe=recipe, parts=parts, out=out, **options)
 
-    from npcurr.studies.reproduction import Reproduction
+    from npcurr.reports.reproduction import Reproduction
 
     found = Reproduction(study.path)
     print_table(found.claims_table())

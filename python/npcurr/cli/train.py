@@ -4,17 +4,17 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import npcurr
-from npcurr.cli.options import given
-from npcurr.cli.output import print_run
-from npcurr.config.settings import Settings
+from npcurr.cli.options import COMMON, TRUST, Flags, given
+from npcurr.reports.terminal import print_run
 
 
 def train(
     *,
-    out: Path | None = None,
-    config: Path | None = None,
-    report: bool = True,
-    settings: Annotated[Settings | None, Parameter(name="*")] = None,
+    out: Annotated[Path | None, COMMON] = None,
+    settings: Annotated[Flags | None, Parameter(name="*")] = None,
+    config: Annotated[Path | None, COMMON] = None,
+    report: Annotated[bool, COMMON] = True,
+    trust: Annotated[tuple[str, ...], COMMON, TRUST] = (),
 ) -> None:
     """Train a model under a curriculum.
 
@@ -23,4 +23,4 @@ def train(
         config: A TOML file of these settings, such as another run's config.toml.
         report: Write report.html at the end.
     """
-    print_run(npcurr.train(out=out, config=config, report=report, **given(settings)))
+    print_run(npcurr.train(out=out, config=config, report=report, trust=trust, **given(settings)))

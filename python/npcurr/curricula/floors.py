@@ -6,7 +6,7 @@ import numpy as np
 
 _LEAST_POINTS = 5
 _LEAST_NOISE = 0.01
-"""Of the pool's spread. Models do not resolve less, and exact data would have no floor at all."""
+"""Of the pool's std. Models do not resolve less, and exact data would have no floor at all."""
 _ORDERS = (2, 4)
 _TIE = 1e-7
 _QUERIES = 32
@@ -22,14 +22,14 @@ class Limits(NamedTuple):
     floors: np.ndarray
     """Of the task's noise."""
     ceilings: np.ndarray
-    """Of its spread around its own mean, which is what ignoring x achieves."""
+    """Of its std around its own mean, which is what ignoring x achieves."""
 
 
 def noise_at(floors: np.ndarray) -> np.ndarray:
     return np.exp(floors - _UNIT_NLL)
 
 
-def estimate_limits(x: np.ndarray, y: np.ndarray, pool_spread: np.ndarray) -> Limits:
+def estimate_limits(x: np.ndarray, y: np.ndarray, pool_std: np.ndarray) -> Limits:
     """From x and y of [tasks, points, width], in which a NaN y is absent.
 
     The noise is what neighbouring points fail to predict of each other. Means of absolute values
@@ -37,18 +37,18 @@ def estimate_limits(x: np.ndarray, y: np.ndarray, pool_spread: np.ndarray) -> Li
     """
     totals, counts = np.zeros((2, len(x))), np.zeros(len(x))
     residuals_of = _along_a_line if x.shape[-1] == 1 else _among_neighbours
-    for output, least in zip(np.moveaxis(y, -1, 0), _LEAST_NOISE * pool_spread, strict=True):
+    for output, least in zip(np.moveaxis(y, -1, 0), _LEAST_NOISE * pool_std, strict=True):
         count = (~np.isnan(output)).sum(1)
         rows = np.flatnonzero(count >= _LEAST_POINTS)
         if not len(rows):
             continue
         values, count = output[rows].astype(np.float64), count[rows]
         values -= _mean(values)[:, None]
-        spread = _ABSOLUTE_TO_STD * _mean(np.abs(values)) * np.sqrt(count / (count - 1))
+        std = _ABSOLUTE_TO_STD * _mean(np.abs(values)) * np.sqrt(count / (count - 1))
         noises = _ABSOLUTE_TO_STD * residuals_of(x[rows].astype(np.float64), values)
-        noise, at_most = np.fmin(noises, spread).clip(least)
+        noise, at_most = np.fmin(noises, std).clip(least)
         # The headroom leaves out the doubtful part, so that chance is not taken for structure.
-        totals[:, rows] += count * np.log([noise, spread.clip(least) * noise / at_most])
+        totals[:, rows] += count * np.log([noise, std.clip(least) * noise / at_most])
         counts[rows] += count
     return Limits(*(_UNIT_NLL + totals / np.where(counts, counts, np.nan)))
 

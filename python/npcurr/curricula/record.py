@@ -1,13 +1,32 @@
 """What a curriculum did during a run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 
+@dataclass(frozen=True)
+class KindSummary:
+    share_of_draws: float
+    mean_weight: float | None
+
+
+@dataclass(frozen=True)
+class CurriculumSummary:
+    """Effective sizes are Kish's, (Σw)²/Σw²: of slots by draws, and of visits by weight."""
+
+    kinds: dict[str, KindSummary]
+    effective_tasks: float
+    effective_visits: float
+    largest_share_of_draws: float
+    rounds: list[dict[str, Any]]
+    """Each round's step, and its pool's notes."""
+
+
 class Record:
-    def __init__(self, size: int, labels: list[str]) -> None:
+    def __init__(self, size: int, labels: Sequence[str]) -> None:
         self._labels = labels
         self._slot_draws = np.zeros(size, np.int64)
         self._kind_draws = np.zeros(len(labels), np.int64)
@@ -28,25 +47,20 @@ class Record:
     def add_round(self, step: int, notes: Mapping[str, Any]) -> None:
         self._rounds.append({"step": step, **notes})
 
-    def summary(self) -> dict[str, Any]:
-        """Effective sizes are Kish's, (Σw)²/Σw²: of slots by draws, and of visits by weight."""
+    def summary(self) -> CurriculumSummary:
         draws = self._slot_draws.astype(np.float64)
         total = max(draws.sum(), 1)
-        return {
-            "kinds": {
-                label: {
-                    "share_of_draws": count / total,
-                    "mean_weight": weight / count if count else None,
-                }
-                for label, count, weight in zip(
-                    self._labels, self._kind_draws, self._kind_weights, strict=True
-                )
+        kinds = zip(self._labels, self._kind_draws, self._kind_weights, strict=True)
+        return CurriculumSummary(
+            kinds={
+                label: KindSummary(count / total, weight / count if count else None)
+                for label, count, weight in kinds
             },
-            "effective_tasks": total**2 / max(np.square(draws).sum(), 1),
-            "effective_visits": self._kind_weights.sum() ** 2 / max(self._squared_weights, 1),
-            "largest_share_of_draws": draws.max() / total,
-            "rounds": self._rounds,
-        }
+            effective_tasks=total**2 / max(np.square(draws).sum(), 1),
+            effective_visits=self._kind_weights.sum() ** 2 / max(self._squared_weights, 1),
+            largest_share_of_draws=draws.max() / total,
+            rounds=self._rounds,
+        )
 
     def state_dict(self) -> dict[str, Any]:
         return {

@@ -1,1 +1,1 @@
-"""Predictions, their metrics, and the baselines beside them."""
+"""Metrics, and scores on whole task sets."""

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from npcurr.evaluation.prediction import Prediction
+from npcurr.models import Gaussian
 from npcurr.tasks import Tasks
 from npcurr.tasks.gaussian_processes import GaussianProcessSet, covariance
 
 
-def predict(task_set: GaussianProcessSet, genomes: np.ndarray, tasks: Tasks) -> Prediction:
+def predict(task_set: GaussianProcessSet, genomes: np.ndarray, tasks: Tasks) -> Gaussian:
     whole = covariance(task_set.kernel, genomes, tasks.x)
     given = tasks.context_mask
     context_rows = tasks.context_of(whole) * given
@@ -17,6 +17,4 @@ def predict(task_set: GaussianProcessSet, genomes: np.ndarray, tasks: Tasks) -> 
     weights = np.linalg.solve(among, across.mT).mT
     prior = tasks.targets_of(np.diagonal(whole, axis1=1, axis2=2))
     variance = np.maximum(prior - (weights * across).sum(-1), 1e-12)
-    return Prediction(
-        (weights @ tasks.context_of(tasks.y))[None], np.sqrt(variance)[None, ..., None]
-    )
+    return Gaussian(weights @ tasks.context_of(tasks.y), np.sqrt(variance)[..., None])

@@ -84,9 +84,11 @@ class ContextAttention(nn.Module):
         log_gain, offset = jnp.split(
             heads(Dense(2 * HEADS * x_width, 0.1, name="window")(queries)), 2, -1
         )
-        log_gain = jnp.minimum(log_gain + jnp.linspace(-0.5, 2.5, HEADS)[:, None, None], 5.0)
+        log_gain = jnp.minimum(
+            log_gain + jnp.linspace(-0.5, 2.5, HEADS, dtype=jnp.float32)[:, None, None], 5.0
+        )
         gain = jnp.exp(log_gain)
-        offset = offset + jnp.array([0.0, 0.5, -0.5, 0.0])[:, None, None]
+        offset = offset + jnp.array([0.0, 0.5, -0.5, 0.0], jnp.float32)[:, None, None]
 
         # −(gain·(x′ − x) − offset)², less what is the same for every x′, is a dot product too.
         ours, theirs = query_x[:, None], jnp.repeat(context_x[:, None], HEADS, 1)

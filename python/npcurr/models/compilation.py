@@ -1,10 +1,13 @@
 """How every program that runs a model is compiled."""
 
-from collections.abc import Callable
-from typing import Any
+import contextlib
+import copy
+from collections.abc import Callable, Iterator
+from typing import Any, Generic, TypeVar
 
 import jax
 
+Part = TypeVar("Part")
 _A_YEAR = 365 * 24 * 3600
 _OPTIONS: dict[str, dict[str, Any]] = {
     # By default XLA aborts the process when one CPU device waits 40 s for another, which a
@@ -36,3 +39,26 @@ def compiled(function: Callable[..., Any], quickly: bool = False, **arguments: A
     options = _OPTIONS.get(jax.default_backend(), {}) | (_QUICKLY if quickly else {})
     precise = jax.default_matmul_precision("highest")(function)
     return jax.jit(precise, compiler_options=options, **arguments)
+
+
+@contextlib.contextmanager
+def float32_only() -> Iterator[None]:
+    """Whatever the caller's program has told JAX. It holds for one thread, and also decorates."""
+    with jax.enable_x64(False):
+        yield
+
+
+class ByValue(Generic[Part]):
+    """Lets a user's part be the key of a compiled program, though it be unhashable or mutable."""
+
+    def __init__(self, part: Part) -> None:
+        self.part = copy.deepcopy(part)
+
+    def __hash__(self) -> int:
+        return hash(type(self.part))
+
+    def __eq__(self, other: Any) -> bool:
+        # Comparing dataclasses that hold arrays raises a ValueError.
+        with contextlib.suppress(ValueError):
+            return bool(self.part == other.part)
+        return False

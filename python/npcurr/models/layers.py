@@ -10,12 +10,14 @@ from typing import Any
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from flax.traverse_util import flatten_dict, unflatten_dict
 
 from npcurr.models.base import Params
 
 _NORM_EPSILON = 1e-6
 _LEAK = 0.01
-_UNIT_PARAMS = {"kernel", "bias", "scale", "shift"}
+_CENTRED = "centred"
+"""The collection that marks a `Unit` whose weights `with_centred_units` has centred."""
 
 
 def _row_means(rows: jax.Array, weights: jax.Array | None = None) -> jax.Array:
@@ -84,20 +86,26 @@ _normalise = jax.custom_vjp(_normalise_plainly, nondiff_argnums=(3,))
 _normalise.defvjp(_normalise_forward, _normalise_backward)
 
 
-def fold(params: Params) -> Params:
-    """Move the centring of each `Unit`'s LayerNorm into its weights.
+def _centred(weights: jax.Array) -> jax.Array:
+    return weights - weights.mean(-1, keepdims=True)
 
-    Every model is applied to folded parameters. Folding once a step, rather than centring each
-    point's activations, saves two passes over them.
+
+def unit_paths(initial: Mapping[str, Any]) -> list[tuple[str, ...]]:
+    """Where a model's `Unit`s are, from all the collections that its `init` made."""
+    sown = flatten_dict(initial.get("intermediates", {}))
+    return [path[:-1] for path in sown if path[-1] == _CENTRED]
+
+
+def with_centred_units(params: Params, paths: Sequence[tuple[str, ...]]) -> tuple[Params, Any]:
+    """The parameters with each `Unit`'s centring done, and the collection that tells it so.
+
+    A unit otherwise centres its weights itself, so this changes no answer. It saves a step from
+    doing that again for each slice of its batch.
     """
-    if not isinstance(params, Mapping):
-        return params
-    if params.keys() == _UNIT_PARAMS:
-        centred = {
-            name: params[name] - params[name].mean(-1, keepdims=True) for name in ("kernel", "bias")
-        }
-        return {**params, **centred}
-    return {name: fold(child) for name, child in params.items()}
+    flat = flatten_dict(params)
+    flat |= {key: _centred(flat[key]) for p in paths for key in [(*p, "kernel"), (*p, "bias")]}
+    marks = unflatten_dict({(*path, _CENTRED): () for path in paths})
+    return unflatten_dict(flat), {_CENTRED: marks}
 
 
 def _lecun_normal(key: jax.Array, shape: tuple[int, int], gain: float = 1.0) -> jax.Array:
@@ -128,10 +136,13 @@ class LayerNorm(nn.Module):
 
 
 class Unit(nn.Module):
-    """Dense, LayerNorm and leaky ReLU, given parameters that went through `fold`."""
+    """Dense, LayerNorm and leaky ReLU.
+
+    Centring the weights centres every output, and saves two passes over the activations.
+    """
 
     width: int
-    bias_spread: float = 0.0
+    kink_range: float = 0.0
     """Each output starts with its kink at a random input within this distance of 0.
 
     With zero biases, LayerNorm of w·x for a scalar x shows only the sign of x, and training stalls.
@@ -144,34 +155,38 @@ class Unit(nn.Module):
         kernel = self.param("kernel", _lecun_normal, (first + h.shape[-1], self.width))
 
         def initial_bias(key: jax.Array) -> jax.Array:
-            if not self.bias_spread:
+            if not self.kink_range:
                 return jnp.zeros(self.width)
-            kinks = jax.random.uniform(key, kernel.shape, minval=-1, maxval=1) * self.bias_spread
+            kinks = jax.random.uniform(key, kernel.shape, minval=-1, maxval=1) * self.kink_range
             return -(kernel * kinks).sum(0)
 
-        h = _map_last_axis(h, kernel[first:], self.param("bias", initial_bias))
+        bias = self.param("bias", initial_bias)
+        self.sow("intermediates", _CENTRED, ())
+        if not self.has_variable(_CENTRED, _CENTRED):
+            kernel, bias = _centred(kernel), _centred(bias)
+        h = _map_last_axis(h, kernel[first:], bias)
         if shared is not None:
-            h = h + _map_last_axis(shared, kernel[:first], jnp.zeros(self.width))
+            h = h + _map_last_axis(shared, kernel[:first], jnp.zeros_like(bias))
         scale = self.param("scale", nn.initializers.ones, (self.width,))
         shift = self.param("shift", nn.initializers.zeros, (self.width,))
         return _normalise(h.reshape(-1, self.width), scale, shift, True).reshape(h.shape)
 
 
 class Units(nn.Module):
-    """Units in a row. `bias_spread` and `shared` apply to the first, which sees the raw input."""
+    """Units in a row. `kink_range` and `shared` apply to the first, which sees the raw input."""
 
     widths: Sequence[int]
-    bias_spread: float = 0.0
+    kink_range: float = 0.0
 
     @nn.compact
     def __call__(self, h: jax.Array, shared: jax.Array | None = None) -> jax.Array:
-        h = Unit(self.widths[0], self.bias_spread, name="unit0")(h, shared)
+        h = Unit(self.widths[0], self.kink_range, name="unit0")(h, shared)
         for index, width in enumerate(self.widths[1:], start=1):
             h = Unit(width, name=f"unit{index}")(h)
         return h
 
 
-def spread(raw: jax.Array, cap: float) -> jax.Array:
+def std_from(raw: jax.Array, cap: float) -> jax.Array:
     """A standard deviation from an unbounded number."""
     return jnp.minimum(nn.softplus(1 + raw) + 1e-4, cap)
 

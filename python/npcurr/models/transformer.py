@@ -1,15 +1,17 @@
-"""`tnp`: a Transformer Neural Process (Nguyen and Grover, 2022) with a diagonal Gaussian output."""
+"""`tnp`: a Transformer Neural Process (Nguyen and Grover, 2022)."""
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
 from npcurr.models.attention import ContextAttention
-from npcurr.models.base import Output, point_masks
-from npcurr.models.layers import Dense, LayerNorm, spread
+from npcurr.models.base import check_size, point_masks
+from npcurr.models.distributions import Distribution
+from npcurr.models.heads import GaussianHead, Head
+from npcurr.models.layers import Dense, LayerNorm, std_from
 from npcurr.tasks import Tasks
 
-_LEAST_CONTEXT_SPREAD = 0.2
+_LEAST_CONTEXT_STD = 0.2
 
 
 class Layer(nn.Module):
@@ -32,26 +34,44 @@ class Layer(nn.Module):
 
 
 class TransformerProcess(nn.Module):
-    width: int
-    depth: int
-    max_std: float
-    latent_width = 0
+    """`tnp`: a transformer whose tokens attend to the context alone. It predicts best.
+
+    Args:
+        width: Of each token, a multiple of 8.
+        depth: The number of layers.
+        distribution: The head, which decides the kind of distribution predicted.
+        max_std: A cap on the predicted scale.
+        largest_count: A larger context is taken to have this many points, so that the model does
+            not grow ever surer with contexts larger than any that it trained on.
+    """
+
+    width: int = 32
+    depth: int = 8
+    distribution: Head = GaussianHead()
+    max_std: float = float("inf")
+    largest_count: float = 64
+    posterior = False
+
+    def __post_init__(self) -> None:
+        check_size(self)
+        super().__post_init__()
 
     @nn.compact
-    def __call__(self, tasks: Tasks, noise: jax.Array, training: bool) -> Output:
-        # y is measured from the context's own mean and spread, and those are inputs too.
+    def __call__(self, tasks: Tasks, noise: jax.Array, training: bool) -> Distribution:
+        # y is measured from the context's own mean and std, and those are inputs too.
         given, _ = point_masks(tasks)
-        count = given.sum(1, keepdims=True)
+        count = given.sum(1, keepdims=True).astype(tasks.y.dtype)
         centre = jnp.where(given, tasks.y, 0).sum(1, keepdims=True) / count.clip(1)
         y = jnp.where(given, tasks.y - centre, 0)
         scale = jnp.sqrt(
-            ((y**2).sum(1, keepdims=True) + _LEAST_CONTEXT_SPREAD**2) / count.clip(1)
-            + _LEAST_CONTEXT_SPREAD**2
+            ((y**2).sum(1, keepdims=True) + _LEAST_CONTEXT_STD**2) / count.clip(1)
+            + _LEAST_CONTEXT_STD**2
         )
+        log_count = jnp.log1p(count.clip(max=self.largest_count)) - 3
         features = [
             y / scale,
             given,
-            *jnp.broadcast_arrays(y, centre, jnp.log(scale), jnp.log1p(count) - 3)[1:],
+            *jnp.broadcast_arrays(y, centre, jnp.log(scale), log_count)[1:],
         ]
         h = Dense(self.width, name="embed")(jnp.concatenate([0.3 * tasks.x, *features], -1))
 
@@ -59,9 +79,11 @@ class TransformerProcess(nn.Module):
             # Nothing reads the context's rows after the last layer.
             keep = tasks.target_mask.shape[1] if index == self.depth - 1 else h.shape[1]
             h = Layer(name=f"layer{index}")(h, tasks, keep)
-        out = Dense(2 * y.shape[-1], 0.1, name="head")(LayerNorm(name="norm")(h))
-        mean, raw_std = jnp.split(out[None], 2, -1)
-        return Output(
-            centre + scale * mean,
-            jnp.minimum(scale * spread(2 * raw_std - 1, jnp.inf), self.max_std),
-        )
+
+        def locate(raw_loc: jax.Array, raw_scale: jax.Array) -> tuple[jax.Array, jax.Array]:
+            std = scale * std_from(2 * raw_scale - 1, jnp.inf)
+            return centre + scale * raw_loc, jnp.minimum(std, self.max_std)
+
+        size = self.distribution.size
+        raw = Dense(size * y.shape[-1], 0.1, name="head")(LayerNorm(name="norm")(h))
+        return self.distribution(jnp.split(raw[None], size, -1), locate)

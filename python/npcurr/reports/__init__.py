@@ -1,1 +1,1 @@
-"""Figures."""
+"""Every figure, text table and page."""

@@ -1,56 +1,32 @@
-"""What a sampler made of each task: all of it in tasks.csv, and the poor tasks in the report."""
+"""The report's list of the tasks that a sampler judged to have little to teach."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
+from npcurr.experiments.runs.judgements import FILE, POOR_VERDICTS
+from npcurr.experiments.runs.results import Groups
 from npcurr.reports.page import Section
-from npcurr.reports.results import Groups
-from npcurr.reports.tables import Table, number
-from npcurr.tables.writer import save_table
+from npcurr.reports.tables import Table
+from npcurr.text import number
 
-_FILE = "tasks.csv"
-_MOST_LISTED = 500
-_MEANINGS = {
-    "unlearnable": "their values are noise",
-    "redundant": "their values hardly vary",
-}
-
-
-def write_judgements(
-    folder: Path, ids: Mapping[str, Any], columns: Mapping[str, Any]
-) -> dict[str, Any]:
-    """Returns what the summary keeps: each verdict's count, and the first poor tasks."""
-    judged = pd.DataFrame(columns)
-    # The user's columns keep their names, and ours give way.
-    frame = pd.DataFrame(ids).join(judged.rename(columns={name: f"{name}_judged" for name in ids}))
-    save_table(frame, folder / _FILE)
-    return {
-        "counts": judged.verdict.value_counts().sort_index().to_dict(),
-        "columns": list(frame),
-        "first": {
-            verdict: frame[judged.verdict == verdict].head(_MOST_LISTED).to_numpy().tolist()
-            for verdict in _MEANINGS
-        },
-    }
+_DECIMALS = 6
+"""Anything smaller is rounding."""
 
 
 def section(folder: Path, groups: Groups) -> Section | None:
     """Of the first run that judged its tasks."""
     runs = ((label, *run) for label, seeds in groups.items() for run in seeds.items())
-    found = next((run for run in runs if "judged" in run[2].summary), None)
+    found = next(((*run, judged) for run in runs if (judged := run[2].summary.judged)), None)
     if found is None:
         return None
-    label, seed, run = found
-    counts, columns, first = (run.summary["judged"][key] for key in ("counts", "columns", "first"))
+    label, seed, run, judged = found
+    counts, columns, first = judged.counts, judged.columns, judged.first
     tables = [
         Table(
             columns,
             [[_cell(value) for value in row] for row in rows],
             columns.index("verdict") + 1,
-            f"Judged {verdict}: {_MEANINGS[verdict]}."
+            f"Judged {verdict}: {POOR_VERDICTS[verdict]}."
             + (f" These are the first {len(rows)}." if len(rows) < counts[verdict] else ""),
         )
         for verdict, rows in first.items()
@@ -61,9 +37,11 @@ def section(folder: Path, groups: Groups) -> Section | None:
         "Tasks with little to teach",
         [f"The training tasks under {label}, seed {seed}: {tally}."],
         tables,
-        links={"Every task's verdict": (run.path / _FILE).relative_to(folder).as_posix()},
+        links={"Every task's verdict": (run.path / FILE).relative_to(folder).as_posix()},
     )
 
 
 def _cell(value: Any) -> str:
-    return number(value, ".3g") if value is None or isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return number(round(value, _DECIMALS) or 0.0, ".3g")
+    return "-" if value is None else str(value)

@@ -1,4 +1,4 @@
-"""Figures of many runs. A strategy keeps its colour, which follows its place among the groups."""
+"""Figures of many runs. A variant keeps its colour, which follows its place among the groups."""
 
 from collections.abc import Callable, Sequence
 
@@ -8,8 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter
 
+from npcurr.arithmetic import ceil_divide
 from npcurr.evaluation.intervals import mean_interval
-from npcurr.reports.results import Groups, Result, any_result
+from npcurr.experiments.runs.results import Groups, Result, any_result
 from npcurr.reports.tables import HEADINGS
 
 _AXIS_NAMES = HEADINGS | {"loss": "training loss", "seconds": "seconds of training"}
@@ -22,10 +23,11 @@ def _grid(
     """A figure with a legend of the strategies, and its axes row by row."""
     width = max(size[0] * columns, 6.0)
     across = max(1, int(width / (0.7 + 0.08 * max(map(len, groups)))))
-    legend_height = 0.3 * -(-len(groups) // across)
+    legend_height = 0.3 * ceil_divide(len(groups), across)
     figure = Figure(figsize=(width, legend_height + size[1] * rows), layout="constrained")
     patches = [Patch(color=f"C{place}") for place in range(len(groups))]
-    figure.legend(patches, list(groups), loc="outside upper center", ncols=across, frameon=False)
+    labels = [label.replace("$", r"\$") for label in groups]
+    figure.legend(patches, labels, loc="outside upper center", ncols=across, frameon=False)
     return figure, list(figure.subplots(rows, columns, squeeze=False).flat)
 
 
@@ -33,7 +35,10 @@ def _draw_means(axes: Axes, groups: Groups, points: Callable[[Result], Sequence]
     """Each strategy's mean of the x and y that `points` gives, with a 95% band over seeds."""
     for place, runs in enumerate(groups.values()):
         if runs:
-            x, y = np.array([points(run) for run in runs.values()], np.float64).swapaxes(0, 1)
+            curves = [np.array(points(run), np.float64) for run in runs.values()]
+            # Runs that stop early have fewer points.
+            shortest = min(curve.shape[1] for curve in curves)
+            x, y = np.stack([curve[:, :shortest] for curve in curves], 1)
             mean, low, high = mean_interval(y)
             axes.plot(x.mean(0), mean, color=f"C{place}", marker="." if len(mean) < 20 else "")
             axes.fill_between(x.mean(0), low, high, color=f"C{place}", alpha=0.18, lw=0)
@@ -56,7 +61,7 @@ def draw_boxes(groups: Groups, suite: str, metrics: Sequence[str]) -> Figure:
     panels = [(metric, row) for metric in metrics for row in range(len(names))]
     columns = min(len(names) if len(names) > 1 else len(metrics), _BOXES_IN_A_ROW)
     figure, all_axes = _grid(
-        groups, -(-len(panels) // columns), columns, (10 / max(columns, 3), 2.5)
+        groups, ceil_divide(len(panels), columns), columns, (10 / max(columns, 3), 2.5)
     )
     for axes, (metric, row) in zip(all_axes, panels, strict=False):
         for place, runs in enumerate(groups.values()):
@@ -78,7 +83,7 @@ def draw_boxes(groups: Groups, suite: str, metrics: Sequence[str]) -> Figure:
 
 def draw_calibration(groups: Groups) -> Figure:
     def points(run: Result) -> tuple[np.ndarray, np.ndarray]:
-        level, held = np.array(list(run.summary["calibration"].items()), np.float64).T
+        level, held = np.array(list(run.summary.calibration.items()), np.float64).T
         return 100 * level, 100 * (held - level)
 
     figure, (axes,) = _grid(groups, 1, 1, (7.0, 3.2))
@@ -90,7 +95,7 @@ def draw_calibration(groups: Groups) -> Figure:
 
 def draw_fitness(groups: Groups) -> Figure:
     def points(run: Result) -> tuple[np.ndarray, np.ndarray]:
-        rounds = run.summary["curriculum"]["rounds"]
+        rounds = run.summary.curriculum.rounds
         fitness = np.mean([notes["mean_fitness"] for notes in rounds], axis=0)
         return np.arange(len(fitness)), fitness
 

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from npcurr.errors import InputError
-from npcurr.evaluation.predictor import Predictor
+from npcurr.inference.predictor import Predictor
 from npcurr.reports.fits import GRID_POINTS, draw_band, finish, panels
 from npcurr.tables.forecasts import TablePrediction
 from npcurr.tables.schema import Schema

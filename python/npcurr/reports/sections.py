@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from npcurr.experiments.runs.results import Groups, Result
 from npcurr.reports import plots
 from npcurr.reports.page import Picture, Section
-from npcurr.reports.results import Groups, Result, any_result
-from npcurr.reports.tables import Table, number
+from npcurr.reports.tables import Table
+from npcurr.text import number
 
 
 def _only(groups: Groups, keep: Callable[[Result], Any]) -> Groups:
@@ -37,19 +38,19 @@ def means_table(
         [label, *(cell(runs, *column) for column in columns.values())]
         for label, runs in groups.items()
     ]
-    return Table(["strategy", *columns], rows, caption=caption)
+    return Table(["", *columns], rows, caption=caption)
 
 
 def cost_table(groups: Groups) -> Table:
     return means_table(
         groups,
         {
-            "steps": (lambda run: run.summary["steps"], ",.0f"),
-            "visits": (lambda run: run.summary["visits"], ",.0f"),
-            "extra forward passes": (lambda run: run.summary["extra_forward_passes"], ",.0f"),
-            "skipped steps": (lambda run: run.summary["skipped_steps"], ",g"),
-            "seconds training": (lambda run: run.summary["seconds"]["train"], ",.1f"),
-            "seconds in all": (lambda run: run.summary["seconds"]["total"], ",.1f"),
+            "steps": (lambda run: run.summary.cost.steps, ",.0f"),
+            "visits": (lambda run: run.summary.cost.visits, ",.0f"),
+            "extra forward passes": (lambda run: run.summary.cost.extra_forward_passes, ",.0f"),
+            "skipped steps": (lambda run: run.summary.skipped_steps, ",g"),
+            "seconds training": (lambda run: run.summary.seconds["train"], ",.1f"),
+            "seconds in all": (lambda run: run.summary.seconds["total"], ",.1f"),
         },
         "The cost of a run. A visit is one task in one training batch.",
     )
@@ -74,7 +75,7 @@ def fits(groups: Groups) -> Section:
 
 
 def calibration(groups: Groups) -> Section | None:
-    recorded = _only(groups, lambda run: "calibration" in run.summary)
+    recorded = _only(groups, lambda run: run.summary.calibration)
     if not any(recorded.values()):
         return None
     caption = "How often test points fall inside each interval. Below 0, the model is too sure."
@@ -84,15 +85,16 @@ def calibration(groups: Groups) -> Section | None:
 
 def favoured(groups: Groups) -> Section:
     def recorded(key: str) -> Callable[[Result], Any]:
-        return lambda run: run.summary["curriculum"][key]
+        return lambda run: getattr(run.summary.curriculum, key)
 
     def by_kind(key: str, form: str, caption: str) -> Table:
         def value(kind: str) -> Callable[[Result], Any]:
-            return lambda run: recorded("kinds")(run)[kind][key]
+            return lambda run: getattr(run.summary.curriculum.kinds.get(kind), key, None)
 
         return means_table(groups, {kind: (value(kind), form) for kind in kinds}, caption)
 
-    kinds = recorded("kinds")(any_result(groups))
+    runs = (run for seeds in groups.values() for run in seeds.values())
+    kinds = dict.fromkeys(kind for run in runs for kind in run.summary.curriculum.kinds)
     evenness = {
         "effective tasks": (recorded("effective_tasks"), ",.0f"),
         "largest share of draws": (recorded("largest_share_of_draws"), ".3%"),
@@ -121,8 +123,8 @@ def favoured(groups: Groups) -> Section:
 
 def provenance(settings: Mapping[str, Any], groups: Groups) -> Section:
     machines = {
-        f"{run.summary['device']}; "
-        + ", ".join(f"{name} {version}" for name, version in run.summary["versions"].items())
+        f"{run.summary.device}; "
+        + ", ".join(f"{name} {version}" for name, version in run.summary.versions.items())
         for runs in groups.values()
         for run in runs.values()
     }

@@ -1,11 +1,14 @@
 """The rows of many series as a few padded batches for the model."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from npcurr.arithmetic import ceil_divide
 from npcurr.errors import InputError
-from npcurr.evaluation.prediction import Prediction
-from npcurr.evaluation.predictor import Predictor
-from npcurr.evaluation.queries import MOST_CONTEXT_POINTS, Query, context_bucket, target_bucket
+from npcurr.inference.predictor import Predictor
+from npcurr.inference.queries import MOST_CONTEXT_POINTS, Query, context_bucket, target_bucket
+from npcurr.models.distributions import Distribution, concatenate
 from npcurr.tables.schema import Rows
 from npcurr.tables.series import Series
 
@@ -13,13 +16,15 @@ _POINTS_AT_ONCE = 500_000
 _FEW_POINTS = 2000
 
 
-def predict_rows(model: Predictor, context: Series, match: np.ndarray, asked: Rows) -> Prediction:
-    """Series go together by the size of their context, and their targets a piece at a time."""
+def predict_rows(model: Predictor, context: Series, match: np.ndarray, asked: Rows) -> Distribution:
+    """[rows, y width]. Series go together by their context's size, and their targets in pieces."""
     if context.lengths.max() > MOST_CONTEXT_POINTS:
         raise InputError(
             f"a series has at most {MOST_CONTEXT_POINTS:,} points of context; "
             "thin it or train with --window"
         )
+    if not len(asked.x):
+        return model.predict([], [], []).distribution.take(0)
     # The y of these series carries each row's place in the caller's table.
     targets = Series.of(asked._replace(y=np.arange(len(asked.x), dtype=float)[:, None]))
     sizes = np.array(
@@ -32,19 +37,23 @@ def predict_rows(model: Predictor, context: Series, match: np.ndarray, asked: Ro
         ],
         np.int64,
     )
-    if (-(-targets.lengths // pieces) * (sizes + pieces)).sum() <= _FEW_POINTS:
-        model = model.for_little_work()
-    means, stds = np.empty((2, model.latent_samples, len(asked.x), context.y.shape[1]))
+    if (ceil_divide(targets.lengths, pieces) * (sizes + pieces)).sum() <= _FEW_POINTS:
+        model = replace(model, compile_quickly=True)
+    x_scaling, y_scaling = model.scaling
+    parts, rows = [], []
     for size, piece in sorted(set(zip(sizes.tolist(), pieces.tolist(), strict=True))):
         members = np.flatnonzero((sizes == size) & (pieces == piece))
-        counts = -(-targets.lengths[members] // piece)
+        counts = ceil_divide(targets.lengths[members], piece)
         which = np.repeat(members, counts)
         skips = piece * (np.arange(len(which)) - np.repeat(np.cumsum(counts) - counts, counts))
         step = max(1, _POINTS_AT_ONCE // (size + piece))
         for part in (slice(start, start + step) for start in range(0, len(which), step)):
             x, places = targets.padded(which[part], piece, skips[part])
-            found = model.answer(Query(*context.padded(match[which[part]], size), x, ()), piece)
+            x_context, y_context = context.padded(match[which[part]], size)
+            query = Query(
+                x_scaling.to_model(x_context), y_scaling.to_model(y_context), x_scaling.to_model(x)
+            )
             real = ~np.isnan(places[..., 0])
-            rows = places[real, 0].astype(np.int64)
-            means[:, rows], stds[:, rows] = found.means[:, real], found.stds[:, real]
-    return Prediction(means, stds)
+            parts.append(model.answer(query, piece).take(real))
+            rows.append(places[real, 0])
+    return y_scaling.restore(concatenate(parts).take(np.argsort(np.concatenate(rows))))

@@ -8,18 +8,18 @@ import numpy as np
 import pandas as pd
 
 from npcurr.errors import InputError
-from npcurr.evaluation.prediction import LogPrediction
-from npcurr.evaluation.predictor import Predictor
+from npcurr.inference.predictor import Predictor
 from npcurr.tables.batches import predict_rows
 from npcurr.tables.cells.keys import as_number
 from npcurr.tables.grid import grid_rows
+from npcurr.tables.logarithm import LogNormal
 from npcurr.tables.options import Reading, is_standard_input
 from npcurr.tables.reader import RawTable
 from npcurr.tables.results import EXTRAPOLATED, check_names, quantile_labels
 from npcurr.tables.schema import Rows, Schema
 from npcurr.tables.series import Series
 from npcurr.tables.suspects import refuse_far_values
-from npcurr.tasks.scaling import Ranges
+from npcurr.tasks.transforms import Ranges
 
 _log = logging.getLogger("npcurr")
 _SERIES_NAMED = 3
@@ -69,7 +69,7 @@ def predict_table(
     series = Series.of(given._replace(keys=[*given.keys, ()]))
     _name_series_without_context(schema, asked, series.lengths[match] == 0)
     found = predict_rows(model, series, match, asked)
-    found = LogPrediction(found.means, found.stds) if schema.log_y else found
+    found = LogNormal(found) if schema.log_y else found
 
     with np.errstate(over="ignore", invalid="ignore"):
         columns = {"mean": found.mean, "std": found.std}

@@ -11,7 +11,7 @@ from npcurr.tables.cells import zones
 from npcurr.tables.cells.times import Kind, from_seconds, read_positions, to_seconds
 from npcurr.tables.reader import RawTable
 from npcurr.tables.schema import Rows, Schema
-from npcurr.tasks.scaling import Ranges
+from npcurr.tasks.transforms import Ranges
 
 _MOST_ROWS = 50_000_000
 

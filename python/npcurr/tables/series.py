@@ -1,13 +1,13 @@
-"""Series as flat rows and offsets, so that memory follows the rows however ragged they are."""
+"""A table's series, and the tasks that are cut from them."""
 
-import hashlib
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from npcurr import seeds
 from npcurr.tables.schema import Rows
 from npcurr.tasks import Tasks
+from npcurr.tasks.ragged import Ragged
 
 MOST_POINTS = 32
 """A visit sees at most this many of a series' points."""
@@ -16,47 +16,19 @@ _EMPTY_SHARE = 0.03
 _CASES = 1500
 
 
-class Series(NamedTuple):
-    """NumPy or JAX arrays. A series' rows are together, and sorted by x."""
-
-    x: Any
-    y: Any
-    starts: Any
-    lengths: Any
+class Series(Ragged):
+    """Each series' rows are sorted by x."""
 
     @classmethod
     def of(cls, rows: Rows) -> "Series":
         """One series for each key, some perhaps empty. The order of the rows does not matter."""
         order = _sorting(rows)
         lengths = np.bincount(rows.series, minlength=len(rows.keys))
-        return cls(rows.x[order], rows.y[order], np.cumsum(lengths) - lengths, lengths)
-
-    def subset(self, which: np.ndarray) -> "Series":
-        lengths = self.lengths[which]
-        starts = np.cumsum(lengths) - lengths
-        rows = np.repeat(self.starts[which] - starts, lengths) + np.arange(lengths.sum())
-        return Series(self.x[rows], self.y[rows], starts, lengths)
-
-    def padded(
-        self, which: np.ndarray, points: int, skip: Any = 0, stride: Any = 1
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """x and y, [series, points, width], from each series' row `skip` on; NaN past its end."""
-        places = np.reshape(skip, (-1, 1)) + np.outer(stride, np.arange(points)).astype(int)
-        real = places < self.lengths[which, None]
-        rows = (self.starts[which, None] + places)[real]
-        x, y = (np.full((*real.shape, part.shape[1]), np.nan) for part in (self.x, self.y))
-        x[real], y[real] = self.x[rows], self.y[rows]
-        return x, y
+        return cls.of_lengths(rows.x[order], rows.y[order], lengths)
 
     @property
     def points(self) -> int:
         return int(np.clip(self.lengths.max(), 2, MOST_POINTS))
-
-    def fingerprint(self) -> str:
-        digest = hashlib.sha256()
-        for part in (self.x, np.nan_to_num(self.y, nan=np.inf), self.lengths):
-            digest.update(np.ascontiguousarray(part).data)
-        return digest.hexdigest()
 
     def tasks(
         self, which: Any, uniform: Any, points: int, context: Any = None, forecast: Any = None
@@ -79,7 +51,7 @@ class Series(NamedTuple):
             forecast = uniform[:, -1:] < _FORECAST_SHARE
         if context is None:
             size = (uniform[:, -2:-1] - _EMPTY_SHARE) / (1 - _EMPTY_SHARE)
-            context = xp.where(size < 0, 0, xp.minimum(count**size // 1, count - 1))
+            context = xp.where(size < 0, 0, xp.minimum(xp.floor(count**size), count - 1))
         turn = xp.where(forecast | (place >= count), 1.0 + place, uniform[:, points:-2])
         rows = self.starts[which][:, None] + xp.take_along_axis(
             rows, xp.argsort(turn, axis=1), axis=1

@@ -6,7 +6,7 @@ import numpy as np
 
 from npcurr.tables.reader import RawTable
 from npcurr.tables.schema import Rows, Schema
-from npcurr.tasks.scaling import Ranges
+from npcurr.tasks.transforms import Ranges
 
 _log = logging.getLogger("npcurr")
 WIDE_GAP = 5

@@ -23,15 +23,14 @@ class Tasks(NamedTuple):
     """[tasks, T, y width], true where a value is asked for"""
 
     @classmethod
-    def join(
-        cls, x_context: np.ndarray, y_context: np.ndarray, x: np.ndarray, y: np.ndarray
-    ) -> "Tasks":
+    def join(cls, x_context: Any, y_context: Any, x: Any, y: Any) -> "Tasks":
         """Tasks from separate context and targets, in which a NaN y is a missing value."""
+        xp = y.__array_namespace__()
         return cls(
-            np.concatenate([x_context, x], axis=1),
-            np.concatenate([y_context, y], axis=1),
-            ~np.isnan(y_context),
-            ~np.isnan(y),
+            xp.concatenate([x_context, x], axis=1),
+            xp.concatenate([y_context, y], axis=1),
+            ~xp.isnan(y_context),
+            ~xp.isnan(y),
         )
 
     def context_of(self, points: Any) -> Any:
@@ -41,6 +40,11 @@ class Tasks(NamedTuple):
     def targets_of(self, points: Any) -> Any:
         """The targets' span of an array of [tasks, points, ...]."""
         return points[:, points.shape[1] - self.target_mask.shape[1] :]
+
+    def one_output(self, output: int) -> "Tasks":
+        """With only this column of y as targets."""
+        chosen = np.arange(self.y.shape[-1]) == output
+        return self._replace(target_mask=self.target_mask & chosen)
 
     def take(self, which: Any) -> "Tasks":
         """The tasks at a slice or an array of indices."""

@@ -1,13 +1,15 @@
 """The GP regression benchmark of Lee and others (2020) and Nguyen and Grover (2022)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from npcurr.errors import InputError
 from npcurr.tasks.families import Family, Gene, columns
 from npcurr.tasks.sets import Component, TaskSet
+from npcurr.tasks.splits import Split
 
 NOISE = 0.02
 _LEAST_POINTS = 3
@@ -38,12 +40,30 @@ def covariance(kernel: Kernel, genes: np.ndarray, x: np.ndarray) -> np.ndarray:
     return kernel(genes, np.abs(x - x.mT)) + NOISE**2 * np.eye(x.shape[1])
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class GaussianProcessSet(TaskSet):
-    """Tasks of varying size, packed: the context takes the first points and the targets the last.
+@dataclass(frozen=True)
+class _PackedSplit(Split):
+    """The benchmark's sizes. `context` and `targets` are the most that a task has of each."""
 
-    `context` and `targets` are the most that a task has, and the least is 3 of each.
-    """
+    @property
+    def points(self) -> int:
+        return self.context + _LEAST_POINTS
+
+    def varied(self) -> Split:
+        return replace(self, largest_context=self.context)
+
+    def counts(self, uniform: Any, length: Any) -> tuple[Any, Any]:
+        def between(least: int, most: Any, u: Any) -> Any:
+            return (least + (u * (most - least + 1)).astype(np.int32)).clip(max=most)
+
+        least_context = _LEAST_POINTS if self.largest_context is None else 0
+        context = between(least_context, self.context, uniform[:, 0])
+        most_targets = (self.points - context).clip(max=self.targets)
+        return context, between(_LEAST_POINTS, most_targets, uniform[:, 1])
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class GaussianProcessSet(TaskSet):
+    """Tasks of varying size, with at least 3 context and 3 target points."""
 
     kernel: Kernel
 
@@ -54,17 +74,8 @@ class GaussianProcessSet(TaskSet):
             )
 
     @property
-    def points(self) -> int:
-        return self.context + _LEAST_POINTS
-
-    def masks(self, uniform: np.ndarray, y_width: int) -> tuple[np.ndarray, np.ndarray]:
-        def size(u: np.ndarray, most: int | np.ndarray) -> np.ndarray:
-            return (_LEAST_POINTS + u * (most - _LEAST_POINTS + 1) // 1).clip(max=most)
-
-        context = size(uniform[:, 0], self.context)
-        targets = size(uniform[:, 1], self.points - context)
-        place = np.arange(self.context)[:, None]
-        return context[:, None, None] > place, targets[:, None, None] > place[::-1]
+    def split(self) -> Split:
+        return _PackedSplit(self.context, self.targets)
 
 
 def _task_set(name: str, kernel: Kernel, genes: list[Gene]) -> GaussianProcessSet:

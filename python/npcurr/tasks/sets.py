@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from npcurr import seeds
 from npcurr.errors import InputError
 from npcurr.tasks.batch import Tasks
 from npcurr.tasks.families import Family, Gene
+from npcurr.tasks.source import Source, SourceOptions
+from npcurr.tasks.splits import Split, present_points, rows_at
 
 # A family's temporaries then stay small, however large the pool.
 _POINTS_AT_ONCE = 4096
@@ -29,7 +31,7 @@ class Component(NamedTuple):
         return self.family.name + (f", noise {self.noise:g}" if self.noise else "")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class TaskSet:
     """A distribution of tasks.
 
@@ -46,10 +48,39 @@ class TaskSet:
     test_tasks: int = 1280
     test_components: Sequence[Component] = ()
     """What the test tasks are drawn from, if not `components`."""
+    ragged: ClassVar[bool] = False
+    """Whether tasks may be padded with NaN."""
+
+    def __repr__(self) -> str:
+        labels = "; ".join(component.label for component in self.components)
+        return f"TaskSet({labels}: {self.context} context and {self.targets} target points)"
+
+    @property
+    def split(self) -> Split:
+        """Of the test tasks."""
+        return Split(self.context, self.targets)
+
+    def training_split(self, vary_context: bool) -> Split:
+        if not vary_context:
+            return self.split
+        # Only the first `context` points avoid the gap.
+        return (
+            replace(self.split, largest_context=self.context) if self.gap else self.split.varied()
+        )
 
     @property
     def points(self) -> int:
-        return self.context + self.targets
+        return self.split.points
+
+    def sized(self, context: int | None, targets: int | None) -> "TaskSet":
+        """With these numbers of points, where they are given."""
+        return replace(self, context=context or self.context, targets=targets or self.targets)
+
+    def source(self, options: SourceOptions) -> Source:
+        # This loads JAX, which defining a task set should not wait for.
+        from npcurr.tasks.generated import GeneratedSource
+
+        return GeneratedSource(self.sized(options.context, options.targets), options)
 
     @cached_property
     def widths(self) -> tuple[int, int]:
@@ -105,14 +136,8 @@ class TaskSet:
 
     def draw_tasks(self, genomes: np.ndarray, rng: np.random.Generator) -> Tasks:
         x, y = self.draw_points(genomes, rng)
-        return Tasks(x, y, *self.masks(rng.random((len(x), 2)), y.shape[-1]))
-
-    def masks(self, uniform: np.ndarray, y_width: int) -> tuple[np.ndarray, np.ndarray]:
-        """Context and target masks, given two numbers in [0, 1) a task in NumPy or JAX."""
-        ones = uniform.__array_namespace__().ones
-        return (
-            ones((len(uniform), self.context, y_width), dtype=bool),
-            ones((len(uniform), self.targets, y_width), dtype=bool),
+        return self.split.tasks(
+            rng.random((len(x), 2)), present_points(y), lambda ranks: rows_at(x, y, ranks)
         )
 
     def test_batches(self) -> Iterator[tuple[np.ndarray, Tasks]]:

@@ -1,13 +1,14 @@
 """The optimiser, over packed parameters, and its schedule."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 
-from npcurr.config.settings import Settings
+from npcurr.arithmetic import ceil_divide
 from npcurr.training.packing import REST, Packed
 
 AXIS = "batch"
@@ -18,25 +19,42 @@ _MUON_RMS = 0.2
 """The size of Muon's updates, which matches Adam's so that both share a learning rate."""
 
 
-class Optimiser(NamedTuple):
-    """The settings that shape the optimiser. The learning rate is an input of the step."""
+@dataclass(frozen=True)
+class Optimiser:
+    """How the weights move.
 
-    name: str
-    weight_decay: float
-    clip_value: float
-    clip_norm: float
+    Args:
+        optimiser: "muon" updates the hidden matrices, and leaves the rest to Adam.
+        learning_rate: Its peak.
+        schedule: A short warm-up and linear decay to zero, or one rate throughout.
+        weight_decay: Decoupled; with Muon, of the hidden matrices only.
+        clip_value: A bound on each element of the gradient.
+        clip_norm: A bound on the gradient's norm.
+    """
 
-    @classmethod
-    def of(cls, settings: Settings) -> "Optimiser":
-        return cls(
-            settings.optimiser, settings.weight_decay, settings.clip_value, settings.clip_norm
-        )
+    optimiser: Literal["muon", "adamw"] = "muon"
+    learning_rate: float = 3e-3
+    schedule: Literal["linear", "constant"] = "linear"
+    weight_decay: float = 0.4
+    clip_value: float = float("inf")
+    clip_norm: float = 1.0
+
+    def without_schedule(self) -> "Optimiser":
+        """All that shapes the compiled step, of which the learning rate is an input."""
+        return replace(self, learning_rate=1.0, schedule="constant")
+
+    def learning_rates(self, steps: np.ndarray, total: int) -> np.ndarray:
+        rates = np.full(len(steps), self.learning_rate)
+        if self.schedule == "linear":
+            warm_up = min(_WARM_UP_STEPS, total / 10)
+            rates *= np.minimum((steps + 1) / warm_up, 1) * (1 - steps / total)
+        return rates.astype(np.float32)
 
     def directions(self) -> optax.GradientTransformation:
         """From gradients to what is subtracted from the parameters, at a learning rate of 1."""
         clip = [optax.clip(self.clip_value), optax.clip_by_global_norm(self.clip_norm)]
         decay = optax.add_decayed_weights(self.weight_decay)
-        if self.name == "adamw":
+        if self.optimiser == "adamw":
             return optax.chain(*clip, optax.scale_by_adam(), decay)
         muon = optax.chain(
             optax.trace(_MUON_MOMENTUM, nesterov=True),
@@ -74,7 +92,7 @@ def _orthogonalise_all(tree: Any) -> Any:
 def _orthogonalise(stack: jax.Array) -> jax.Array:
     """Muon's Newton-Schulz iteration, with each device taking its share of the matrices."""
     devices = jax.lax.axis_size(AXIS)
-    share = -(-len(stack) // devices)
+    share = ceil_divide(len(stack), devices)
     ours = stack.take(jax.lax.axis_index(AXIS) * share + np.arange(share), axis=0, mode="clip")
     muon = optax.contrib.scale_by_muon(
         beta=0.0,
@@ -84,11 +102,3 @@ def _orthogonalise(stack: jax.Array) -> jax.Array:
     )
     ours = muon.update(ours, muon.init(ours))[0]
     return jax.lax.all_gather(ours, AXIS, tiled=True)[: len(stack)]
-
-
-def learning_rates(settings: Settings, steps: np.ndarray) -> np.ndarray:
-    rates = np.full(len(steps), settings.learning_rate)
-    if settings.schedule == "linear":
-        warm_up = min(_WARM_UP_STEPS, settings.steps / 10)
-        rates *= np.minimum((steps + 1) / warm_up, 1) * (1 - steps / settings.steps)
-    return rates.astype(np.float32)

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from npcurr.evaluation.predictor import Predictor
+from npcurr.arithmetic import ceil_divide
+from npcurr.curricula.protocols import Budget
+from npcurr.inference.predictor import Predictor
 from npcurr.tasks import Tasks
 
 _CHECKS = 12
@@ -14,13 +16,19 @@ _CHECKS = 12
 class BestModel:
     """Checks at fixed steps, so how often a run evaluates or saves does not change the choice."""
 
-    def __init__(self, validation: Tasks, steps: int, block_steps: int) -> None:
-        self._validation, self._steps = validation, steps
-        self._interval = -(-steps // (_CHECKS * block_steps)) * block_steps
+    def __init__(self, validation: Tasks, budget: Budget, patience: int | None) -> None:
+        self._validation, self._steps, self._patience = validation, budget.steps, patience
+        self._interval = (
+            ceil_divide(budget.steps, _CHECKS * budget.block_steps) * budget.block_steps
+        )
         self.best: dict[str, Any] = {}
 
     def is_due(self, step: int) -> bool:
         return step % self._interval == 0 or step == self._steps
+
+    def is_stale(self, step: int) -> bool:
+        """Whether the last `patience` checks have brought no gain."""
+        return bool(self._patience and step - self.best["step"] >= self._patience * self._interval)
 
     def consider(self, step: int, model: Predictor) -> None:
         """By CRPS, which one badly missed point sways far less than it sways NLL."""

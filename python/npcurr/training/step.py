@@ -9,10 +9,20 @@ import jax
 import jax.numpy as jnp
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from npcurr.arithmetic import ceil_divide
 from npcurr.curricula.protocols import Outcome, Weighter
-from npcurr.models.base import Model, Params, blank, task_losses, tasks_in_cache
-from npcurr.models.compilation import compiled
-from npcurr.models.layers import fold
+from npcurr.errors import InputError
+from npcurr.models.base import (
+    Model,
+    Params,
+    latent_width,
+    masked,
+    run_model,
+    task_losses,
+    tasks_in_cache,
+)
+from npcurr.models.compilation import ByValue, compiled
+from npcurr.models.layers import unit_paths, with_centred_units
 from npcurr.tasks import Tasks
 from npcurr.training.optimiser import AXIS, Optimiser
 from npcurr.training.packing import Packed, Packing
@@ -26,6 +36,13 @@ class State(NamedTuple):
     weighter: Any
 
 
+class Data(NamedTuple):
+    """What the device holds throughout. As inputs, they leave the program free of the tasks."""
+
+    pool: Any
+    constants: Any
+
+
 class Block(NamedTuple):
     """What the host sends. Only the first `length` rows are run."""
 
@@ -34,6 +51,8 @@ class Block(NamedTuple):
     length: Any
     slots: Any
     """[block_steps, batch]"""
+    weights: Any
+    """[block_steps, batch], the sampler's"""
     learning_rates: Any
     progress: Any
     """[block_steps], the share of the run that is done"""
@@ -50,14 +69,15 @@ class Report(NamedTuple):
 class Program:
     """All that shapes the compiled step. Runs that differ only in seed or sampler share one."""
 
-    model: Model
+    model: ByValue[Model]
     visit: Callable[[Any, jax.Array, jax.Array], Tasks]
     """From the pool's arrays, slots and a key to a batch."""
-    weighter: Weighter | None
+    weighter: ByValue[Weighter | None]
     optimiser: Optimiser
     devices: tuple[Any, ...]
     task_shapes: Tasks
     """A `ShapeDtypeStruct` for each array of one task."""
+    constant_shapes: ByValue[Any]
 
     @cached_property
     def _mesh(self) -> Mesh:
@@ -68,70 +88,96 @@ class Program:
         return NamedSharding(self._mesh, PartitionSpec())
 
     @cached_property
-    def _initial_params(self) -> Callable[[jax.Array], Params]:
-        @jax.jit
-        def initial_params(key: jax.Array) -> Params:
-            noise = jnp.zeros((1, 1, self.model.latent_width))
-            return self.model.init(key, self._example(), noise, False)["params"]
+    def _initial_variables(self) -> Any:
+        model = self.model.part
 
-        return initial_params
+        @jax.jit
+        def initial_variables(key: jax.Array, constants: Any) -> Any:
+            inputs = (self._example(), jnp.zeros((1, 1, latent_width(model))), False)
+            if constants:
+                variables = {"constants": constants}
+                return model.apply(variables, *inputs, rngs={"params": key}, mutable=True)[1]
+            return model.init(key, *inputs, mutable=True)
+
+        return initial_variables
 
     def _example(self) -> Tasks:
         return Tasks(*(jnp.zeros(part.shape, part.dtype) for part in self.task_shapes))
 
     @cached_property
+    def _variable_shapes(self) -> Any:
+        found = jax.eval_shape(
+            lambda constants: self._initial_variables(jax.random.key(0), constants),
+            self.constant_shapes.part,
+        )
+        if found.keys() - {"intermediates", "constants"} != {"params"}:
+            raise InputError(
+                "a model must have a `params` collection and no other, but has "
+                f"{sorted(found.keys() - {'intermediates'})}"
+            )
+        return found
+
+    @property
+    def param_shapes(self) -> Params:
+        return self._variable_shapes["params"]
+
+    @cached_property
     def packing(self) -> Packing:
-        return Packing(jax.eval_shape(lambda: self._initial_params(jax.random.key(0))))
+        return Packing(self.param_shapes)
 
     @cached_property
     def start(self) -> Any:
-        """From the data of two keys, the model's and the weighter's, to the first state."""
+        """From the data of the model's key and of the weighter's, the constants, and trained
+        parameters or None, to the first state."""
 
-        def start(model_key: jax.Array, weighter_key: jax.Array) -> State:
-            params = self.packing.pack(self._initial_params(_key(model_key)))
-            weighter = self.weighter and self.weighter.init(_key(weighter_key), self._example())
-            return State(params, self.optimiser.directions().init(params), weighter)
+        def start(model_key: Any, weighter_key: Any, constants: Any, params: Params) -> State:
+            params = params or self._initial_variables(_key(model_key), constants)["params"]
+            packed, weighter = self.packing.pack(params), self.weighter.part
+            weighter_state = weighter and weighter.init(_key(weighter_key), self._example())
+            return State(packed, self.optimiser.directions().init(packed), weighter_state)
 
         return compiled(start, quickly=True)
 
     @cached_property
     def run(self) -> Any:
-        """From a state, the pool's arrays and a block to the next state and a report."""
+        """From a state, the data and a block to the next state and a report."""
         whole = PartitionSpec()
         on_each_device = jax.shard_map(
             self._run_block, mesh=self._mesh, in_specs=whole, out_specs=whole, check_vma=False
         )
         return compiled(on_each_device)
 
-    def _run_block(self, state: State, pool: Any, block: Block) -> tuple[State, Report]:
+    def _run_block(self, state: State, data: Data, block: Block) -> tuple[State, Report]:
         def advance(row: jax.Array, carried: tuple[State, Report]) -> tuple[State, Report]:
             state, report = carried
             key = jax.random.fold_in(_key(block.key), block.first_step + row)
             visit_key, noise_key = jax.random.split(key)
-            tasks = blank(self.visit(pool, block.slots[row], visit_key), keep_targets=True)
-            noise = jax.random.normal(noise_key, (len(tasks.x), self.model.latent_width))
-            state, found = self._step(
-                state, tasks, noise, block.learning_rates[row], block.progress[row]
-            )
+            tasks = masked(self.visit(data.pool, block.slots[row], visit_key), keep_targets=True)
+            noise = jax.random.normal(noise_key, (len(tasks.x), latent_width(self.model.part)))
+            weights = block.weights[row] * self._weights(state, tasks, block.progress[row])
+            gradient, outcome = self._gradient(state.params, data.constants, tasks, noise, weights)
+            state, losses = self._update(state, tasks, gradient, outcome, block.learning_rates[row])
+            found = Report(losses, weights)
             return state, jax.tree.map(lambda rows, new: rows.at[row].set(new), report, found)
 
         empty = jnp.zeros(block.slots.shape, jnp.float32)
         return jax.lax.fori_loop(0, block.length, advance, (state, Report(empty, empty)))
 
-    def _step(
-        self, state: State, tasks: Tasks, noise: jax.Array, rate: jax.Array, progress: jax.Array
-    ) -> tuple[State, Report]:
-        weights = jnp.ones(len(noise), jnp.float32)
-        if self.weighter:
-            asked = self.weighter.weigh(state.weighter, tasks, progress)
-            weights = jnp.where(asked.sum() == 0, weights, asked * (len(asked) / asked.sum()))
-        gradient, outcome = self._gradient(state.params, tasks, noise, weights)
+    def _weights(self, state: State, tasks: Tasks, progress: jax.Array) -> jax.Array | float:
+        if self.weighter.part is None:
+            return 1.0
+        asked = self.weighter.part.weigh(state.weighter, tasks, progress)
+        return jnp.where(asked.sum() == 0, 1.0, asked * (len(asked) / asked.sum()))
 
+    def _update(
+        self, state: State, tasks: Tasks, gradient: Packed, outcome: Outcome, rate: jax.Array
+    ) -> tuple[State, jax.Array]:
+        """The next state and the losses; or if the step is not finite, this state and NaN."""
         moves, optimiser = self.optimiser.directions().update(
             gradient, state.optimiser, state.params
         )
         params = jax.tree.map(lambda value, move: value - rate * move, state.params, moves)
-        weighter = self.weighter and self.weighter.learn(state.weighter, tasks, outcome)
+        weighter = self.weighter.part and self.weighter.part.learn(state.weighter, tasks, outcome)
 
         # A sum of squares is finite only if every term is, and clipping needs it finite anyway.
         finite = jnp.isfinite(
@@ -139,18 +185,24 @@ class Program:
         )
         # A select, since a branch would make a GPU wait for the host at every step.
         state = jax.tree.map(partial(jnp.where, finite), State(params, optimiser, weighter), state)
-        return state, Report(jnp.where(finite, outcome.losses, jnp.nan), weights)
+        return state, jnp.where(finite, outcome.losses, jnp.nan)
 
     def _gradient(
-        self, packed: Packed, tasks: Tasks, noise: jax.Array, weights: jax.Array
+        self, packed: Packed, constants: Any, tasks: Tasks, noise: jax.Array, weights: jax.Array
     ) -> tuple[Packed, Outcome]:
         """The weighted mean loss's gradient and each task's outcome, from one forward pass."""
-        params, unfold = jax.vjp(lambda packed: fold(self.packing.unpack(packed)), packed)
+        paths = unit_paths(self._variable_shapes)
+        params, to_packed, marks = jax.vjp(
+            lambda packed: with_centred_units(self.packing.unpack(packed), paths),
+            packed,
+            has_aux=True,
+        )
 
         def loss(params: Params, tasks: Tasks, noise: jax.Array, shares: jax.Array) -> Any:
-            output = self.model.apply({"params": params}, tasks, noise[None], True)
-            losses = task_losses(tasks, output)
-            return losses @ shares, Outcome(losses, output.mean[0], output.std[0])
+            variables = {"params": params, "constants": constants, **marks}
+            answer = run_model(self.model.part, variables, tasks, noise[None], True)
+            losses = task_losses(tasks, answer)
+            return losses @ shares, Outcome(losses, answer.distribution.take(0))
 
         # Places past the batch's end repeat its first tasks, and count for nothing.
         batch = len(weights)
@@ -167,26 +219,33 @@ class Program:
         def among_all(rows: jax.Array) -> jax.Array:
             return jnp.zeros((batch, *rows.shape[2:]), rows.dtype).at[places].set(rows, mode="drop")
 
-        return jax.lax.psum((unfold(gradient)[0], jax.tree.map(among_all, ours)), AXIS)
+        return jax.lax.psum((to_packed(gradient)[0], jax.tree.map(among_all, ours)), AXIS)
 
     def _places(self, batch: int, points: int) -> jax.Array:
         """This device's places in the batch, [slices, tasks in a slice]."""
-        ours = -(-batch // len(self.devices))
+        ours = ceil_divide(batch, len(self.devices))
         on_cpu = self.devices[0].platform == "cpu"
         most = min(tasks_in_cache(points), ours) if on_cpu else ours
-        size = min(range(most, most // 2, -1), key=lambda size: -ours % size)
-        slices = -(-ours // size)
+        size = min(range(most, most // 2, -1), key=lambda size: _padding(ours, size))
+        slices = ceil_divide(ours, size)
         return (
             jnp.arange(slices * size).reshape(slices, size)
             + jax.lax.axis_index(AXIS) * slices * size
         )
 
 
+def _padding(count: int, size: int) -> int:
+    return ceil_divide(count, size) * size - count
+
+
 def _key(data: jax.Array) -> jax.Array:
     return jax.random.wrap_key_data(data, impl="threefry2x32")
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=4)
 def shared(program: Program) -> Program:
-    """An equal program that this process has already compiled, or else this one."""
+    """An equal program that this process has already compiled, or else this one.
+
+    Few are kept, since each holds its compiled code.
+    """
     return program

@@ -1,0 +1,16 @@
+"""Roundings that array shapes need."""
+
+from typing import TypeVar
+
+import numpy as np
+
+Whole = TypeVar("Whole", int, np.ndarray)
+
+
+def ceil_divide(count: Whole, size: int | np.ndarray) -> Whole:
+    """How many groups of `size` hold `count` items."""
+    return (count + size - 1) // size
+
+
+def next_power_of_two(count: int) -> int:
+    return 1 << (count - 1).bit_length()

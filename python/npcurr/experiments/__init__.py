@@ -1,0 +1,1 @@
+"""Settings, run folders and studies. Nothing below this folder knows `Settings`."""

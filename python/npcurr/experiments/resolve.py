@@ -1,0 +1,191 @@
+"""From flags, a file and a preset to complete, checked settings."""
+
+import difflib
+import tomllib
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from npcurr import descriptions
+from npcurr.bounds import explain
+from npcurr.curricula import ActiveBias, Fresh, Uniform
+from npcurr.curricula.curriculum import Curriculum
+from npcurr.errors import InputError
+from npcurr.experiments import assembly, migrations, names
+from npcurr.experiments.recipes import PRESETS, recipe
+from npcurr.experiments.settings import NAMED, Architecture, Settings, Table
+
+_LEAST_VISITS_FOR_A_VARIANCE = 3
+_MOST_VISITS_IN_A_BLOCK = 2**22
+
+
+def resolve(
+    options: Mapping[str, Any],
+    config: str | Path | None = None,
+    trust: Collection[str] = (),
+    defaults: Mapping[str, Any] | None = None,
+) -> Settings:
+    """Options override the file, the file the preset, and the preset our recipe.
+
+    `trust` is for the model that `init` names, and `defaults` override the recipe.
+    """
+    given = {name: value for name, value in options.items() if value is not None}
+    given = _from_file(config, given) | given
+    asked = validate(given)
+    given |= _full_paths(asked)
+    if asked.goes_on:
+        given |= _inherited(given, trust)
+    _check_model(given)
+    given = PRESETS[asked.preset] | given
+    if not asked.is_table:
+        given = {"tasks": "families"} | given
+    asked = validate(given)
+
+    parts = assembly.curriculum(asked)
+    if asked.is_table:
+        _check_table(asked, parts)
+    else:
+        _refuse_unused(asked, Table.model_fields, "applies to a table; give one with --data")
+        if not names.is_arrays_file(asked.tasks):
+            names.tasks(asked.tasks)
+    has_curriculum = parts.pool or not isinstance(parts.sampler, Uniform) or "pool_size" in given
+    layer = recipe(names.model_name(asked.model), asked.tasks, bool(has_curriculum), asked.goes_on)
+    settings = validate(layer | dict(defaults or {}) | given)
+    _check_combination(settings, parts)
+    return settings
+
+
+def _from_file(config: str | Path | None, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The caller named the file, so what it names may be imported."""
+    values = migrations.settings(read_toml(Path(config).expanduser())) if config else {}
+    validate(values, f"{config}: ")
+    for name in values.keys() & set(NAMED) - given.keys():
+        try:
+            values[name] = descriptions.rebuild(values[name], None)
+        except InputError as error:
+            raise InputError(f"{config}: {name}: {error}") from error
+    return values
+
+
+def _full_paths(asked: Settings) -> dict[str, Any]:
+    """So that a run resumes from any working directory."""
+    is_path = {
+        "data": isinstance(asked.data, str) and asked.data != "-",
+        "tasks": names.is_arrays_file(asked.tasks),
+        "init": isinstance(asked.init, str) and asked.goes_on,
+    }
+    paths = (name for name in is_path if is_path[name])
+    return {name: str(Path(getattr(asked, name)).expanduser().resolve()) for name in paths}
+
+
+def _inherited(given: Mapping[str, Any], trust: Collection[str]) -> dict[str, Any]:
+    """A run that goes on from a trained model has that model's network, unless given another."""
+    from npcurr.experiments.trained import Trained
+
+    init, asked = given["init"], given.get("model")
+    if not isinstance(init, str | Trained):
+        raise InputError(
+            "init must be a trained model, its folder, tuned or published; got "
+            + descriptions.label(init)
+        )
+    if asked is not None and not isinstance(asked, str):
+        return {}
+    parent = Trained.load(init, trust) if isinstance(init, str) else init
+    if asked not in (None, parent.settings.model, names.model_name(parent.network)):
+        raise InputError(
+            f"init is a {descriptions.label(parent.network)}, so model cannot be {asked}"
+        )
+    return {"model": parent.network}
+
+
+def _check_model(given: Mapping[str, Any]) -> None:
+    own = names.own_model(given.get("model", "np"))
+    if isinstance(given.get("model", "np"), str):
+        return
+    for name in Architecture.model_fields.keys() & given.keys():
+        held = getattr(own, name, given[name])
+        if held != given[name] and descriptions.label(held) != names.HEADS.get(given[name]):
+            raise InputError(
+                f"{name} is {given[name]!r}, but the model is an object whose {name} is {held!r}"
+            )
+
+
+def validate(values: Mapping[str, Any], source: str = "") -> Settings:
+    """Settings from exactly these values, or one line about the first that is wrong."""
+    for name, value in values.items():
+        field = Settings.model_fields.get(name)
+        if field is None:
+            near = difflib.get_close_matches(name.lower(), Settings.model_fields)
+            hint = f"did you mean {' or '.join(near)}?" if near else "see `npcurr train --help`"
+            raise InputError(f"{source}unknown setting {name!r}; {hint}")
+        if isinstance(value, bool) and field.annotation is not bool:
+            raise InputError(f"{source}{name} cannot be true or false")
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        raise InputError(source + explain(error)) from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """A file's settings. Names may be spelled as flags are, with hyphens."""
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8, which TOML requires; save it as UTF-8") from error
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise InputError(f"cannot read {path}: {error}") from error
+    settings = {name.replace("-", "_"): value for name, value in values.items()}
+    if len(settings) < len(values):
+        raise InputError(f"{path} gives one setting twice, with a hyphen and with an underscore")
+    return settings
+
+
+def _refuse_unused(settings: Settings, unused: Iterable[str], reason: str) -> None:
+    for name in unused:
+        if getattr(settings, name) != Settings.model_fields[name].default:
+            raise InputError(f"{name} {reason}")
+
+
+def _check_table(settings: Settings, parts: Curriculum) -> None:
+    if settings.tasks is not None:
+        raise InputError(
+            f"give a table (--data) or tasks ({descriptions.label(settings.tasks)}), not both"
+        )
+    if parts.pool:
+        raise InputError(
+            f"{descriptions.label(parts.pool).lower()} makes new tasks from a family's "
+            "parameters, which a table's series do not have; use a sampler or a weighter"
+        )
+    _refuse_unused(
+        settings,
+        ("preset", "context", "targets", "stream", "pool_size", "scale", "resplit"),
+        "does not apply to a table",
+    )
+    if not (settings.x and settings.y):
+        raise InputError("a table needs --x and --y, and --id to tell its series apart")
+    columns = [name.strip().casefold() for name in settings.id + settings.x + settings.y]
+    if repeated := next((name for name in columns if columns.count(name) > 1), None):
+        raise InputError(f"column {repeated!r} is named more than once among --id, --x and --y")
+
+
+def _check_combination(settings: Settings, parts: Curriculum) -> None:
+    if settings.block_steps * settings.batch_size > _MOST_VISITS_IN_A_BLOCK:
+        raise InputError(
+            f"block_steps times batch_size must be at most {_MOST_VISITS_IN_A_BLOCK:,}"
+        )
+    if settings.stream and (parts.pool or not isinstance(parts.sampler, Uniform)):
+        raise InputError(
+            f"{descriptions.label(settings.strategy)} needs a pool of tasks, which `stream` does "
+            "away with; turn stream off"
+        )
+    if isinstance(parts.sampler, ActiveBias) and isinstance(parts.pool, Fresh):
+        visits = parts.pool.round_steps(assembly.budget(settings)) * settings.batch_size
+        visits_to_a_task = visits / parts.pool.round_slots(settings.pool_size)
+        if visits_to_a_task < _LEAST_VISITS_FOR_A_VARIANCE:
+            raise InputError(
+                f"active_bias needs about {_LEAST_VISITS_FOR_A_VARIANCE} visits to a task to know "
+                f"its variance, but the pool would replace tasks after {visits_to_a_task:.1f}; "
+                "lower round_share or raise round_every"
+            )

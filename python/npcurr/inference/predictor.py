@@ -1,0 +1,197 @@
+"""A network with its weights and scaling, run on batches of a few fixed shapes."""
+
+from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, fields
+from functools import cached_property, lru_cache, partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import scipy
+
+from npcurr import descriptions, devices, machine, seeds
+from npcurr.arithmetic import ceil_divide
+from npcurr.errors import InputError
+from npcurr.inference.prediction import Prediction
+from npcurr.inference.queries import Query, context_bucket, padded, target_bucket
+from npcurr.models.base import Model, Params, latent_width, run_model, tasks_in_cache
+from npcurr.models.compilation import ByValue, compiled, float32_only
+from npcurr.models.distributions import Distribution, Mixture, concatenate
+from npcurr.tasks import Tasks
+from npcurr.tasks.transforms import Scaling
+
+_POINTS_AT_ONCE = 7200
+_POINTS_AT_ONCE_ON_A_GPU = 2**16
+_CALLS_IN_A_BATCH = 17
+"""One that may compile, and then enough to share among the cores."""
+_MOST_SINGLE_CALLS = 4
+
+
+def latent_noise(samples: int, model: Model) -> np.ndarray:
+    """The fixed draws behind a predictive mixture. Every task gets the same, so that a prediction
+    does not depend on its place in a batch; they come in opposite pairs, which centres it."""
+    width = latent_width(model)
+    half = scipy.special.ndtri(
+        seeds.generator(0, "latent").random((ceil_divide(samples, 2), width))
+    )
+    return np.concatenate([half, -half])[: samples if width else 1].astype(np.float32)
+
+
+def _predictive(model: Model, variables: Any, tasks: Tasks, noise: jax.Array) -> Distribution:
+    """[tasks, T, y width]"""
+    noise = jnp.broadcast_to(noise[:, None], (len(noise), len(tasks.x), noise.shape[1]))
+    return Mixture.over_first_axis(run_model(model, variables, tasks, noise, False).distribution)
+
+
+def _in_slices(model: Model, variables: Any, tasks: Tasks, noise: jax.Array) -> Distribution:
+    count, points = tasks.x.shape[:2]
+    most = tasks_in_cache(points) if jax.default_backend() == "cpu" else count
+    size = max(size for size in range(1, most + 1) if count % size == 0)
+    slices = jax.tree.map(lambda part: part.reshape(-1, size, *part.shape[1:]), tasks)
+    found = jax.lax.map(lambda tasks: _predictive(model, variables, tasks, noise), slices)
+    return jax.tree.map(lambda part: part.reshape(count, *part.shape[2:]), found)
+
+
+class _Programs(NamedTuple):
+    fast: Any
+    quickly_compiled: Any
+    traceable: Any
+
+
+@lru_cache(maxsize=4)
+def _programs(model: ByValue[Model]) -> _Programs:
+    """Equal models share these. Few are kept, since each holds its compiled code."""
+    devices.available()
+    precise = jax.default_matmul_precision("highest")(partial(_predictive, model.part))
+    return _Programs(
+        compiled(partial(_in_slices, model.part)),
+        compiled(partial(_in_slices, model.part), quickly=True),
+        jax.jit(precise),
+    )
+
+
+def _tasks_at_once(points: int) -> int:
+    """Bounds a call's memory. At 75 tasks of the usual size, it is one generation of genomes."""
+    if jax.default_backend() != "cpu":
+        return max(1, _POINTS_AT_ONCE_ON_A_GPU // points)
+    return tasks_in_cache(points) * int(np.clip(_POINTS_AT_ONCE // points, 1, 15))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Predictor:
+    model: Model
+    params: Params
+    scaling: Scaling
+    noise: np.ndarray
+    """[samples, latent width]: see `latent_noise`."""
+    constants: Mapping[str, Any] = field(default_factory=dict)
+    compile_quickly: bool = False
+    """For so little work that optimising the program would take longer than it saves."""
+
+    @property
+    def variables(self) -> dict[str, Any]:
+        """What the Flax module's `apply` takes."""
+        return {"params": self.params} | ({"constants": self.constants} if self.constants else {})
+
+    @cached_property
+    def _compiled(self) -> _Programs:
+        return _programs(ByValue(self.model))
+
+    @cached_property
+    @float32_only()
+    def _forward(self) -> Any:
+        programs = self._compiled
+        program = programs.quickly_compiled if self.compile_quickly else programs.fast
+        return partial(program, jax.device_put(self.variables))
+
+    def predict(self, x_context: Any, y_context: Any, x: Any) -> Prediction:
+        """See `TrainedModel.predict`."""
+        query = Query.of(x_context, y_context, x, self.scaling)
+        return self._for_the_caller(self.answer(query), query)
+
+    def distribution(self, x_context: Any, y_context: Any, x: Any) -> Prediction:
+        """See `TrainedModel.distribution`."""
+        program = self._compiled.traceable
+        query = Query.of(x_context, y_context, x, self.scaling, keep_jax=True)
+        # An absent point is added, so that no context has length 0.
+        x_context, y_context = (
+            jnp.pad(part, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan) for part in query[:2]
+        )
+        asked = jnp.zeros(query.full_shape, jnp.float32)
+        tasks = Tasks.join(x_context, y_context, query.x, asked)
+        return self._for_the_caller(program(self.variables, tasks, self.noise), query)
+
+    def _for_the_caller(self, found: Distribution, query: Query) -> Prediction:
+        return Prediction(self.scaling.y.restore(found), query.full_shape, query.shape)
+
+    def predict_tasks(self, tasks: Tasks, at_once: int | None = None) -> Distribution:
+        """[tasks, T, y width] for a batch in the caller's units, `at_once` tasks to a call."""
+        return self.scaling.y.restore(self._run(self.scaling.to_model(tasks), at_once))
+
+    def _run(self, tasks: Tasks, at_once: int | None) -> Distribution:
+        count, at_once = len(tasks.x), at_once or _tasks_at_once(tasks.x.shape[1])
+        forward = self._forward
+
+        @float32_only()
+        def one_call(start: int) -> Distribution:
+            chunk = tasks.take(np.arange(start, start + at_once) % count)
+            found = forward(chunk, self.noise)
+            return jax.tree.map(lambda part: np.asarray(part, float)[: count - start], found)
+
+        first = one_call(0)
+        if count <= at_once:
+            return first
+        # A slice is too small for threads within an operation, so each core takes whole calls.
+        with ThreadPoolExecutor(machine.core_count()) as threads:
+            return concatenate([first, *threads.map(one_call, range(at_once, count, at_once))])
+
+    def answer(self, query: Query, size: int | None = None) -> Distribution:
+        """[tasks, targets, y width] in the model's units.
+
+        The query is padded to one of a few shapes, and its targets become tasks of `size` each.
+        """
+        (tasks, targets, y_width), given = query.full_shape, query.x_context.shape[1]
+        if given > (most := getattr(self.model, "most_context", given)):
+            raise InputError(f"this model takes at most {most:,} points of context, got {given:,}")
+        context = context_bucket(given)
+        size = size or target_bucket(targets, context)
+        pieces = max(1, ceil_divide(targets, size))
+        x_context, y_context = (padded(part, context) for part in query[:2])
+        x = padded(query.x, pieces * size).reshape(tasks * pieces, size, -1)
+
+        one_by_one = self.compile_quickly or len(x) <= _MOST_SINGLE_CALLS
+        at_once = 1 if one_by_one else _tasks_at_once(context + size)
+        step, parts = at_once * _CALLS_IN_A_BATCH, []
+        for start in range(0, len(x), step):
+            rows = np.arange(start, min(start + step, len(x)))
+            asked = np.where(np.isnan(x[rows, :, :1]), np.nan, np.zeros(y_width, np.float32))
+            batch = Tasks.join(x_context[rows // pieces], y_context[rows // pieces], x[rows], asked)
+            parts.append(self._run(batch, at_once))
+
+        def joined(*arrays: np.ndarray) -> np.ndarray:
+            return np.concatenate(arrays).reshape(tasks, -1, *arrays[0].shape[2:])[:, :targets]
+
+        return jax.tree.map(joined, *parts)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "network": descriptions.describe(self.model),
+            "weights": self.params,
+            "constants": self.constants,
+            "scaling": descriptions.describe(self.scaling, keep_arrays=True),
+            "latent_noise": self.noise,
+        }
+
+    @classmethod
+    def from_state(
+        cls, state: Mapping[str, Any], trust: Collection[str], chosen: Model
+    ) -> "Predictor":
+        """`chosen` is the user's model, which the saved network is, or holds."""
+        model = descriptions.rebuild(state["network"], trust, at_hand=chosen)
+        scaling = descriptions.rebuild(state["scaling"], trust)
+        return cls(model, state["weights"], scaling, state["latent_noise"], state["constants"])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}

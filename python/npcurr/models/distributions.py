@@ -1,0 +1,330 @@
+"""What a model predicts: a distribution of y at each target.
+
+One class serves both sides. With JAX arrays it works under `jit`, `vmap` and `grad`, and with
+NumPy arrays it keeps their float64.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import scipy
+from flax import struct
+
+_BISECTIONS = 50
+_LOG_ROOT_TWO_PI = float(np.log(2 * np.pi) / 2)
+_NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(32)
+_CRPS_REACH = 5.0
+"""The inverse hyperbolic sine of how many standard deviations the CRPS's integral covers."""
+
+
+class Backend(NamedTuple):
+    numpy: Any
+    special: Any
+
+
+def backend_of(*values: Any) -> Backend:
+    """JAX if any array among the values is one of JAX's, and otherwise NumPy and SciPy."""
+    if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(values)):
+        return Backend(jnp, jax.scipy.special)
+    return Backend(np, scipy.special)
+
+
+class Distribution(struct.PyTreeNode):
+    """Independent distributions, one for each element of an array.
+
+    A subclass is a frozen dataclass and a pytree, whose arrays all begin with the axes of `mean`.
+    It defines `mean`, `std`, `log_prob` and `cdf`; the rest follows from those.
+    """
+
+    @property
+    def mean(self) -> Any:
+        raise NotImplementedError
+
+    @property
+    def std(self) -> Any:
+        """The standard deviation."""
+        raise NotImplementedError
+
+    def log_prob(self, y: Any) -> Any:
+        """The log-density of each y, in nats."""
+        raise NotImplementedError
+
+    def cdf(self, y: Any) -> Any:
+        """The chance of a value of at most y."""
+        raise NotImplementedError
+
+    def quantile(self, level: Any) -> Any:
+        """The value that y stays below with probability `level`."""
+        xp = backend_of(self, level).numpy
+        fixed = jax.lax.stop_gradient(self) if xp is jnp else self
+
+        def halve(_: Any, bounds: tuple[Any, Any]) -> tuple[Any, Any]:
+            middle = (bounds[0] + bounds[1]) / 2
+            below = fixed.cdf(middle) < level
+            return xp.where(below, middle, bounds[0]), xp.where(below, bounds[1], middle)
+
+        bounds = fixed._bracket(level)
+        if xp is np:
+            for step in range(_BISECTIONS):
+                bounds = halve(step, bounds)
+            return (bounds[0] + bounds[1]) / 2
+        root = jax.lax.stop_gradient(jax.lax.fori_loop(0, _BISECTIONS, halve, bounds)[1])
+        # The search has no gradient. This term is 0, and has that of the implicit function.
+        excess = self.cdf(root) - level
+        density = jnp.exp(fixed.log_prob(root)).clip(1e-30)
+        return root - (excess - jax.lax.stop_gradient(excess)) / density
+
+    def _bracket(self, level: Any) -> tuple[Any, Any]:
+        """Bounds on a quantile, from Cantelli's inequality."""
+        odds = (level / (1 - level)) ** 0.5
+        return self.mean - self.std / odds, self.mean + self.std * odds
+
+    def sample(self, random: Any) -> Any:
+        """One draw of each element, from a NumPy generator or a JAX key."""
+        return self.quantile(_uniform(random, self.mean.shape))
+
+    def crps(self, y: Any) -> Any:
+        """The continuous ranked probability score: the integral of (cdf − a step at y)²."""
+        xp, mean, std = backend_of(self, y).numpy, self.mean, self.std
+        at_y = xp.arcsinh((y - mean) / std)
+        total = 0.0
+        # Each side of y is smooth, and is integrated on its own.
+        for end, step in [(at_y.clip(max=-_CRPS_REACH), 0), (at_y.clip(min=_CRPS_REACH), 1)]:
+            for node, weight in zip(_NODES.tolist(), _NODE_WEIGHTS.tolist(), strict=True):
+                u = at_y + (end - at_y) * (node + 1) / 2
+                squared = (self.cdf(mean + std * xp.sinh(u)) - step) ** 2
+                total += weight * abs(end - at_y) / 2 * squared * xp.cosh(u)
+        return std * total
+
+    def rescaled(self, shift: Any, factor: Any) -> "Distribution":
+        """That of `shift + factor * y`, for a positive factor."""
+        ones = backend_of(self).numpy.ones_like(self.mean)
+        return Rescaled(self, shift * ones, factor * ones)
+
+    def take(self, index: Any) -> Self:
+        """The elements at an index into the leading axes."""
+        return jax.tree.map(lambda part: part[index], self)
+
+
+def concatenate(parts: Sequence[Distribution]) -> Distribution:
+    """NumPy distributions of one kind, along their first axis."""
+    return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
+
+
+def _uniform(random: Any, shape: tuple[int, ...]) -> Any:
+    if isinstance(random, np.random.Generator):
+        return random.uniform(1e-12, 1 - 1e-12, shape)
+    return jax.random.uniform(random, shape, jnp.float32, 1e-7, 1 - 1e-7)
+
+
+class Gaussian(Distribution):
+    """With mean `loc` and standard deviation `scale`."""
+
+    loc: Any
+    scale: Any
+
+    @property
+    def mean(self) -> Any:
+        return self.loc
+
+    @property
+    def std(self) -> Any:
+        return self.scale
+
+    def log_prob(self, y: Any) -> Any:
+        log = backend_of(self).numpy.log
+        return -(((y - self.loc) / self.scale) ** 2) / 2 - log(self.scale) - _LOG_ROOT_TWO_PI
+
+    def cdf(self, y: Any) -> Any:
+        return backend_of(self, y).special.ndtr((y - self.loc) / self.scale)
+
+    def quantile(self, level: Any) -> Any:
+        return self.loc + self.scale * backend_of(level).special.ndtri(level)
+
+    def distance_to(self, y: Any) -> Any:
+        """The mean of |Y − y|."""
+        xp, special = backend_of(self, y)
+        z = (y - self.loc) / self.scale
+        return self.scale * (
+            z * special.erf(z / 2**0.5) + 2 * xp.exp(-(z**2) / 2 - _LOG_ROOT_TWO_PI)
+        )
+
+    def crps(self, y: Any) -> Any:
+        return self.distance_to(y) - self.scale / np.pi**0.5
+
+    def rescaled(self, shift: Any, factor: Any) -> Distribution:
+        return Gaussian(shift + factor * self.loc, factor * self.scale)
+
+
+class StudentT(Distribution):
+    """Heavy tails: Student's t with `df` degrees of freedom, over 2, at `loc` and `scale`."""
+
+    loc: Any
+    scale: Any
+    df: Any
+
+    @property
+    def mean(self) -> Any:
+        return self.loc
+
+    @property
+    def std(self) -> Any:
+        return self.scale * (self.df / (self.df - 2)) ** 0.5
+
+    def _log_peak(self, df: Any) -> Any:
+        """The log-density at the centre, for a scale of 1."""
+        xp, special = backend_of(self)
+        return special.gammaln((df + 1) / 2) - special.gammaln(df / 2) - xp.log(np.pi * df) / 2
+
+    def log_prob(self, y: Any) -> Any:
+        xp, z = backend_of(self, y).numpy, (y - self.loc) / self.scale
+        fall = (self.df + 1) / 2 * xp.log1p(z**2 / self.df)
+        return self._log_peak(self.df) - fall - xp.log(self.scale)
+
+    def cdf(self, y: Any) -> Any:
+        z = (y - self.loc) / self.scale
+        if backend_of(self, y).numpy is np:
+            return scipy.special.stdtr(self.df, z)
+        # JAX's incomplete beta function has no gradient in df. With z = √df·tan θ the density is
+        # a power of cos θ, which a few nodes integrate.
+        angle = jnp.arctan(z / self.df**0.5)
+        cosines = jnp.cos(angle[..., None] * (_NODES + 1).astype(np.float32) / 2)
+        area = (cosines ** (self.df[..., None] - 1) * _NODE_WEIGHTS.astype(np.float32)).sum(-1)
+        return (0.5 + jnp.exp(self._log_peak(self.df)) * self.df**0.5 * angle * area / 2).clip(0, 1)
+
+    def quantile(self, level: Any) -> Any:
+        if backend_of(self, level).numpy is np:
+            return self.loc + self.scale * scipy.special.stdtrit(self.df, level)
+        return super().quantile(level)
+
+    def crps(self, y: Any) -> Any:
+        xp, df, z = backend_of(self, y).numpy, self.df, (y - self.loc) / self.scale
+        density = self.scale * xp.exp(self.log_prob(y))
+        to_y = z * (2 * self.cdf(y) - 1) + 2 * density * (df + z**2) / (df - 1)
+        ratio = xp.exp(2 * self._log_peak(df) - self._log_peak(2 * df - 1))
+        return self.scale * (to_y - 2 * df**1.5 * ratio / ((df - 1) * (2 * df - 1) ** 0.5))
+
+    def rescaled(self, shift: Any, factor: Any) -> Distribution:
+        return StudentT(shift + factor * self.loc, factor * self.scale, self.df)
+
+
+class Mixture(Distribution):
+    """Of `components` along their last axis, whose weights sum to 1."""
+
+    log_weights: Any
+    components: Distribution
+
+    @classmethod
+    def over_first_axis(cls, samples: Distribution) -> Distribution:
+        """The equal mixture of a latent model's samples."""
+        (count, *shape), xp = samples.mean.shape, backend_of(samples).numpy
+        if count == 1:
+            return samples.take(0)
+        moved = jax.tree.map(lambda part: xp.moveaxis(part, 0, len(shape)), samples)
+        if not isinstance(moved, Mixture):
+            return cls(xp.full(moved.mean.shape, -np.log(count), moved.mean.dtype), moved)
+
+        def merged(part: Any) -> Any:
+            return part.reshape(*shape, -1, *part.shape[len(shape) + 2 :])
+
+        flat = jax.tree.map(merged, moved)
+        return cls(flat.log_weights - float(np.log(count)), flat.components)
+
+    def _weights(self) -> Any:
+        # Weights that were rounded to float32 would shift a mean of 1e9 by hundreds.
+        weights = backend_of(self).numpy.exp(self.log_weights)
+        return weights / weights.sum(-1, keepdims=True)
+
+    def average(self, values: Any) -> Any:
+        """Of a value for each component."""
+        return (self._weights() * values).sum(-1)
+
+    def _each(self, values: Any) -> Any:
+        return backend_of(values).numpy.asarray(values)[..., None]
+
+    @property
+    def mean(self) -> Any:
+        return self.average(self.components.mean)
+
+    @property
+    def std(self) -> Any:
+        offsets = self.components.mean - self.mean[..., None]
+        return self.average(self.components.std**2 + offsets**2) ** 0.5
+
+    def log_prob(self, y: Any) -> Any:
+        return _log_sum_exp(self.log_weights + self.components.log_prob(self._each(y)))
+
+    def cdf(self, y: Any) -> Any:
+        return self.average(self.components.cdf(self._each(y)))
+
+    def _bracket(self, level: Any) -> tuple[Any, Any]:
+        each = self.components.quantile(self._each(level))
+        return each.min(-1), each.max(-1)
+
+    def sample(self, random: Any) -> Any:
+        xp = backend_of(self, random).numpy
+        choice, level = _uniform(random, (2, *self.log_weights.shape[:-1], 1))
+        chosen = (self._weights().cumsum(-1)[..., :-1] < choice).sum(-1, keepdims=True)
+        return xp.take_along_axis(self.components.quantile(level), chosen, -1)[..., 0]
+
+    def crps(self, y: Any) -> Any:
+        """For Gaussians, E|Y − y| − E|Y − Y′|/2 has a closed form."""
+        parts, xp = self.components, backend_of(self, y).numpy
+        if not isinstance(parts, Gaussian):
+            return super().crps(y)
+        weights = self._weights()
+        half_between = (weights**2 * parts.scale).sum(-1) / np.pi**0.5
+        for last in range(1, weights.shape[-1]):
+            earlier, own = parts.take(np.s_[..., :last]), parts.take(np.s_[..., last, None])
+            gaps = Gaussian(earlier.loc, xp.hypot(earlier.scale, own.scale)).distance_to(own.loc)
+            half_between += weights[..., last] * (weights[..., :last] * gaps).sum(-1)
+        return self.average(parts.distance_to(self._each(y))) - half_between
+
+    def rescaled(self, shift: Any, factor: Any) -> Distribution:
+        return Mixture(
+            self.log_weights, self.components.rescaled(*map(self._each, (shift, factor)))
+        )
+
+
+def _log_sum_exp(values: Any) -> Any:
+    if isinstance(values, jax.Array):
+        return jax.nn.logsumexp(values, -1)
+    with np.errstate(invalid="ignore"):
+        return np.logaddexp.reduce(values, -1)
+
+
+class Rescaled(Distribution):
+    """That of `shift + factor * base`, for a distribution that has no simpler way."""
+
+    base: Distribution
+    shift: Any
+    factor: Any
+
+    @property
+    def mean(self) -> Any:
+        return self.shift + self.factor * self.base.mean
+
+    @property
+    def std(self) -> Any:
+        return self.factor * self.base.std
+
+    def _undone(self, y: Any) -> Any:
+        return (y - self.shift) / self.factor
+
+    def log_prob(self, y: Any) -> Any:
+        return self.base.log_prob(self._undone(y)) - backend_of(self).numpy.log(self.factor)
+
+    def cdf(self, y: Any) -> Any:
+        return self.base.cdf(self._undone(y))
+
+    def quantile(self, level: Any) -> Any:
+        return self.shift + self.factor * self.base.quantile(level)
+
+    def sample(self, random: Any) -> Any:
+        return self.shift + self.factor * self.base.sample(random)
+
+    def crps(self, y: Any) -> Any:
+        return self.factor * self.base.crps(self._undone(y))

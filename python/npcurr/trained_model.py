@@ -1,0 +1,257 @@
+"""What `npcurr.fit` and `npcurr.load` return."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+from numpy.typing import ArrayLike
+
+from npcurr import descriptions, files
+from npcurr.errors import InputError
+from npcurr.evaluation import metrics, suites
+from npcurr.evaluation.scores import Scores
+from npcurr.experiments import assembly, names
+from npcurr.experiments.resolve import validate
+from npcurr.experiments.runs.folder import RunFolder
+from npcurr.experiments.settings import Reading
+from npcurr.experiments.trained import Trained
+from npcurr.inference import joint
+from npcurr.inference.prediction import Prediction
+from npcurr.inference.queries import Query
+from npcurr.models.distributions import backend_of
+from npcurr.tables import options
+from npcurr.tables.comparison import Comparison
+from npcurr.tables.logarithm import LogNormal
+from npcurr.tasks import ArrayTasks, Simulator, TaskSet
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from npcurr.tables.schema import Schema
+
+
+class TrainedModel(Trained):
+    """A trained Neural Process. Everything goes in and comes out in the caller's units.
+
+    Arrays are [points], [points, width] or [tasks, points, width]. The context is the points that
+    are known. It may be empty, and a NaN in `y_context` is a missing value, which also pads tasks
+    of unequal length.
+
+    Attributes:
+        settings: The settings that it was trained with.
+        network: Its Flax module.
+        step: How many steps it was trained for.
+    """
+
+    def __repr__(self) -> str:
+        size = sum(leaf.size for leaf in jax.tree.leaves(self.predictor.params))
+        x_width, y_width = self.predictor.scaling.widths
+        return (
+            f"TrainedModel({descriptions.label(self.network)}, {size:,} parameters, x width "
+            f"{x_width}, y width {y_width}, {self.step:,} steps on {self.settings.subject()})"
+        )
+
+    def predict(self, x_context: ArrayLike, y_context: ArrayLike, x: ArrayLike) -> Prediction:
+        """The distribution of y at each x, given the context, in NumPy arrays."""
+        return self._outward(self.predictor.predict(*self._inward(x_context, y_context, x)))
+
+    def distribution(self, x_context: Any, y_context: Any, x: Any) -> Prediction:
+        """As `predict`, in JAX's float32: `jit`, `vmap` and `grad` work through it.
+
+        Each new shape compiles, and JAX arrays' values are not checked.
+        """
+        return self._outward(self.predictor.distribution(*self._inward(x_context, y_context, x)))
+
+    def sample(
+        self,
+        x_context: ArrayLike,
+        y_context: ArrayLike,
+        x: ArrayLike,
+        count: int = 1,
+        *,
+        seed: int = 0,
+        autoregressive: bool | None = None,
+    ) -> np.ndarray:
+        """`count` coherent functions at x, as [count, ...], as spread out as `predict` says.
+
+        Up to 64 of the targets are drawn one at a time, in random order, each joining the context;
+        the others are then drawn given those. With `autoregressive=False`, a latent model decodes
+        the mean for one latent sample each, which leaves out most of the uncertainty.
+        """
+        query = Query.of(*self._inward(x_context, y_context, x), self.predictor.scaling)
+        found = joint.sample(self.predictor, query, count, seed, autoregressive is not False)
+        return np.exp(found) if self.settings.log_y else found
+
+    def log_prob(
+        self, x_context: ArrayLike, y_context: ArrayLike, x: ArrayLike, y: ArrayLike
+    ) -> np.ndarray | float:
+        """The joint log-density of all of y at x, in nats: one number, or one for each task.
+
+        Each target is predicted from the context and the targets before it. A NaN y is left out.
+        """
+        query = Query.of(*self._inward(x_context, y_context, x), self.predictor.scaling)
+        modelled = self._modelled("y", y)
+        found = joint.log_prob(self.predictor, query, modelled)
+        if self.settings.log_y:
+            found -= np.nansum(np.reshape(modelled, (len(found), -1)), axis=1)
+        return found if len(query.shape) == 3 else float(found[0])
+
+    def plot(
+        self,
+        x_context: ArrayLike,
+        y_context: ArrayLike,
+        x: ArrayLike | None = None,
+        *,
+        output: int = 0,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Draws one task's prediction: a curve with its 90% band, or for x of width 2, two maps.
+
+        Args:
+            x_context: Of one task.
+            y_context: Likewise.
+            x: The picture spans these points and the context; by default the range of training.
+            output: Which column of y to show.
+            ax: Matplotlib axes to draw on, in place of a new figure. A map then shows the mean.
+        """
+        from npcurr.reports.fits import draw_task
+
+        return draw_task(self.predict, self.ranges, x_context, y_context, x, output, ax)
+
+    def save(self, folder: str | PathLike) -> Path:
+        """Writes model.npz into the folder, which `npcurr.load` then opens."""
+        target = RunFolder(folder)
+        target.write_model(self.state_dict())
+        return target.path
+
+    @property
+    def schema(self) -> Schema:
+        """The columns that `predict_table` reads."""
+        from npcurr.tables.schema import Schema
+
+        if "schema" in self.metadata:
+            return Schema(**self.metadata["schema"])
+        return Schema.plain(*self.predictor.scaling.widths)
+
+    def predict_table(
+        self,
+        context: str | Path | pd.DataFrame,
+        at: str | Path | pd.DataFrame | None = None,
+        *,
+        grid: int | None = None,
+        quantiles: Sequence[float] = (0.05, 0.5, 0.95),
+        plot: str | Path | None = None,
+        **reading: Any,
+    ) -> pd.DataFrame:
+        """One row of predictions for each row of `at`, in its order.
+
+        Args:
+            context: The points known so far: the id, x and y columns of training.
+            at: The wanted rows: the id and x columns.
+            grid: In place of `at`, this many points across the training range for each series.
+            quantiles: The levels to report.
+            plot: Where to save a picture of the first few series.
+            **reading: How the files are written: `separator`, `decimal`, `date_format` and so on.
+        """
+        from npcurr.tables.forecasts import predict_table
+
+        found = predict_table(
+            self.predictor,
+            self.schema,
+            self.ranges,
+            context,
+            at,
+            grid,
+            quantiles,
+            self._reading(reading),
+        )
+        if plot:
+            from npcurr.reports.predictions import draw_predictions
+
+            files.write_figure(Path(plot), draw_predictions(self.predictor, self.schema, found))
+        return found.frame
+
+    def score_tasks(self, tasks: Any = None, trust: Collection[str] = ()) -> dict[str, Scores]:
+        """On the test tasks of its run, or of other tasks. Of other arrays, every task counts."""
+        own = self.settings
+        if tasks is None:
+            own = assembly.with_objects(own, trust, {"tasks": None})
+        name = descriptions.label(own.tasks if tasks is None else tasks)
+        found = names.tasks(own.tasks if tasks is None else tasks)
+        if tasks is None:
+            assembly.check_same_tasks(found, self.metadata)
+        # A task set that is named on its own has its own sizes.
+        sizes = (own.context, own.targets) if tasks is None else (None, None)
+        if isinstance(found, TaskSet | Simulator):
+            return suites.score_task_sets(self.predictor, {name: found.sized(*sizes)})
+        if isinstance(found, ArrayTasks):
+            suites.check_widths(self.predictor, name, found.widths)
+            is_own = found.has_fingerprint(self.metadata.get("fingerprint", ""))
+            which = (
+                found.test_indices if is_own else np.append(found.train_indices, found.test_indices)
+            )
+            batches = found.cases(which, found.split(own.context, own.targets))
+        else:
+            batches = found.source(assembly.source_options(own)).test_batches()
+        return {name: metrics.score(metrics.predictions(self.predictor, batches))}
+
+    def score_table(self, data: Any, **reading: Any) -> Comparison:
+        """The comparison that ends training, on the series of `data` or the run's test series."""
+        from npcurr.tables import baselines
+        from npcurr.tables.reader import RawTable
+        from npcurr.tables.series import Series
+
+        if not self.settings.is_table:
+            raise InputError(
+                "this model was not trained on a table, so it has no columns or baselines"
+            )
+        schema = self.schema
+        if data is None:
+            own = assembly.tasks(assembly.with_objects(self.settings, (), {"data": None}))
+            assembly.check_same_tasks(own, self.metadata)
+            series = own.dataset.test
+        else:
+            raw = RawTable(data, self._reading(reading), schema.id + schema.x + schema.y)
+            series = Series.of(schema.rows(raw).observed(raw.name))
+            if not len(series.x):
+                raise InputError(f"{raw.name} has no row with both an x and a y")
+        return baselines.compare(self.predictor, series, schema)
+
+    def _reading(self, given: Mapping[str, Any]) -> options.Reading:
+        """Numbers and dates are taken to be written as in training, unless the caller says how."""
+        if unknown := given.keys() - Reading.model_fields.keys():
+            raise InputError(
+                f"unknown option {min(unknown)!r}; choose from {', '.join(Reading.model_fields)}"
+            )
+        marks = {"decimal", "thousands"}
+        inherited = {"date_format"} | (set() if marks & given.keys() else marks)
+        return validate(self.settings.model_dump(include=inherited) | dict(given)).reading()
+
+    def _inward(self, x_context: Any, y_context: Any, x: Any) -> tuple[Any, Any, Any]:
+        if self.settings.window:
+            raise InputError(
+                "this model was trained on windows; use predict_table, which cuts them"
+            )
+        return x_context, self._modelled("y_context", y_context), x
+
+    def _modelled(self, name: str, y: Any) -> Any:
+        if not self.settings.log_y:
+            return y
+        if not isinstance(y, jax.Array) and (np.asarray(y, float) <= 0).any():
+            raise InputError(f"{name} must be positive: this model was trained with log_y")
+        return backend_of(y).numpy.log(y)
+
+    def _outward(self, found: Prediction) -> Prediction:
+        return (
+            replace(found, distribution=LogNormal(found.distribution))
+            if self.settings.log_y
+            else found
+        )
