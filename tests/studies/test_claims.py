@@ -24,7 +24,7 @@ def made_up(finished_run, tmp_path):
         for part, plan in theses.thesis_plans(thesis, recipe, parts, Design(), {}).items():
             for arm, seed in plan.runs():
 
-                def scores(suite, part=part, strategy=arm.strategy):
+                def scores(suite, part=part, strategy=arm.variant):
                     value = score(part, strategy, suite, rng.normal(0, 0.01))
                     return dict.fromkeys(summary["test"], value)
 
