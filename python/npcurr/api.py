@@ -152,15 +152,16 @@ def resume(
     folder, modules = RunFolder(run), _modules(trust)
     given = {"data": data, "tasks": tasks, "model": model, "strategy": strategy}
 
-    def objects(stored: Settings) -> tuple[Settings, Any]:
+    def objects(stored: Settings, metadata: Any) -> tuple[Settings, Any]:
         settings = assembly.with_objects(stored, modules, given)
-        return settings, assembly.tasks(settings)
+        return settings, assembly.tasks(settings, metadata)
 
     if folder.is_finished():
         if data is not None or tasks is not None:
             stored, saved = folder.read_model()
             own = assembly.with_objects(stored, modules, {"data": data, "tasks": tasks})
-            assembly.check_same_tasks(assembly.tasks(own), saved["model"]["metadata"])
+            metadata = saved["model"]["metadata"]
+            assembly.check_same_tasks(assembly.tasks(own, metadata), metadata)
         return Run(folder.path)
     from npcurr.experiments.runs import driver
 
@@ -269,7 +270,7 @@ def compare(
     )
     from npcurr.experiments.studies import runner
 
-    inputs = runner.Inputs(_modules(trust))
+    inputs = runner.Inputs(_modules(trust), StudyFolder.fingerprints(path))
     plan = inputs.read(plan)
     path = path or StudyFolder.default_path(plan)
     with runner.opened({path: plan}) as studies:

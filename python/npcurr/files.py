@@ -6,7 +6,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -30,6 +30,27 @@ class InUse(RunError):
 def safe_name(text: str) -> str:
     """A name that every file system takes."""
     return re.sub(r"[^\w+-]", "_", text)
+
+
+def is_same(first: Any, second: Any) -> bool:
+    """Whether both name one file, through ~ or a link too. "-" names standard input."""
+    if not all(isinstance(path, str | os.PathLike) for path in (first, second)):
+        return False
+    try:
+        found = [
+            os.fstat(0) if str(p) == "-" else Path(p).expanduser().stat() for p in (first, second)
+        ]
+    except OSError:
+        return False
+    return os.path.samestat(*found)
+
+
+def output_path(path: str | os.PathLike, inputs: Iterable[Any]) -> Path:
+    """Where to write, provided that this would overwrite none of the `inputs`."""
+    found = Path(path).expanduser()
+    if found.is_file() and any(is_same(found.absolute(), other) for other in inputs):
+        raise InputError(f"{path} is an input; write to another file")
+    return found
 
 
 def check_empty(folder: Path) -> None:

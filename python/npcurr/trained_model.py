@@ -138,13 +138,13 @@ class TrainedModel(Trained):
         from npcurr.tables.schema import Schema
 
         if "schema" in self.metadata:
-            return Schema(**self.metadata["schema"])
+            return Schema.from_state(self.metadata["schema"])
         return Schema.plain(*self.predictor.scaling.widths)
 
     def predict_table(
         self,
-        context: str | Path | pd.DataFrame,
-        at: str | Path | pd.DataFrame | None = None,
+        context: Any,
+        at: Any = None,
         *,
         grid: int | None = None,
         quantiles: Sequence[float] = (0.05, 0.5, 0.95),
@@ -154,7 +154,8 @@ class TrainedModel(Trained):
         """One row of predictions for each row of `at`, in its order.
 
         Args:
-            context: The points known so far: the id, x and y columns of training.
+            context: The points known so far: the id, x and y columns of training. Like `at`, it
+                is a file's path, a pandas or Polars DataFrame, or an Arrow table.
             at: The wanted rows: the id and x columns.
             grid: In place of `at`, this many points across the training range for each series.
             quantiles: The levels to report.
@@ -163,6 +164,8 @@ class TrainedModel(Trained):
         """
         from npcurr.tables.forecasts import predict_table
 
+        if plot:
+            plot = files.output_path(plot, [context, at, self.settings.data])
         found = predict_table(
             self.predictor,
             self.schema,
@@ -204,36 +207,38 @@ class TrainedModel(Trained):
         return {name: metrics.score(metrics.predictions(self.predictor, batches))}
 
     def score_table(self, data: Any, **reading: Any) -> Comparison:
-        """The comparison that ends training, on the series of `data` or the run's test series."""
+        """The comparison that ends training, on the run's test series or new ones in `data`."""
         from npcurr.tables import baselines
-        from npcurr.tables.reader import RawTable
-        from npcurr.tables.series import Series
+        from npcurr.tables.held_out import recall_seen, unseen_series
 
         if not self.settings.is_table:
             raise InputError(
                 "this model was not trained on a table, so it has no columns or baselines"
             )
-        schema = self.schema
+        own, schema = self.settings, self.schema
         if data is None:
-            own = assembly.tasks(assembly.with_objects(self.settings, (), {"data": None}))
-            assembly.check_same_tasks(own, self.metadata)
-            series = own.dataset.test
-        else:
-            raw = RawTable(data, self._reading(reading), schema.id + schema.x + schema.y)
-            series = Series.of(schema.rows(raw).observed(raw.name))
-            if not len(series.x):
-                raise InputError(f"{raw.name} has no row with both an x and a y")
+            tasks = assembly.tasks(assembly.with_objects(own, (), {"data": None}), self.metadata)
+            assembly.check_same_tasks(tasks, self.metadata)
+            return baselines.compare(self.predictor, tasks.dataset.test, schema)
+        how = self._reading(reading, is_own_file=files.is_same(data, own.data))
+        # Standard input can be read only once.
+        tables = [(data, how), (own.data, own.reading())]
+        tables = [table for table in tables if not options.is_standard_input(table[0])]
+        seen = recall_seen(self.metadata, own.columns(), tables)
+        series = unseen_series(data, own.columns(), how, schema, self.ranges, seen)
         return baselines.compare(self.predictor, series, schema)
 
-    def _reading(self, given: Mapping[str, Any]) -> options.Reading:
+    def _reading(self, given: Mapping[str, Any], is_own_file: bool = False) -> options.Reading:
         """Numbers and dates are taken to be written as in training, unless the caller says how."""
         if unknown := given.keys() - Reading.model_fields.keys():
             raise InputError(
                 f"unknown option {min(unknown)!r}; choose from {', '.join(Reading.model_fields)}"
             )
         marks = {"decimal", "thousands"}
-        inherited = {"date_format"} | (set() if marks & given.keys() else marks)
-        return validate(self.settings.model_dump(include=inherited) | dict(given)).reading()
+        inherited = set(Reading.model_fields) if is_own_file else {"date_format", *marks}
+        inherited -= marks if marks & given.keys() else set()
+        found = validate(self.settings.model_dump(include=inherited) | dict(given)).reading()
+        return replace(found, missing=[*self.settings.missing, *found.missing])
 
     def _inward(self, x_context: Any, y_context: Any, x: Any) -> tuple[Any, Any, Any]:
         if self.settings.window:

@@ -31,6 +31,12 @@ def test_a_run_of_format_1_loads_and_resumes(tmp_path, name, mean_and_std, nll):
     assert (folder / "report.html").exists()
 
 
+def test_a_run_of_format_1_knows_its_training_series(caplog):
+    model, table = npcurr.load(FORMAT_1 / "table"), FORMAT_1 / "growth.csv"
+    assert npcurr.evaluate(model, data=table)
+    assert "trained or validated on, and scored 2" in caplog.text
+
+
 def test_a_study_of_format_1_keeps_its_verdict(tmp_path):
     folder = shutil.copytree(FORMAT_1 / "study", tmp_path / "study")
     assert "no detectable difference" in npcurr.report(folder).read_text(encoding="utf-8")

@@ -1,6 +1,8 @@
 """One table gives one answer, whatever it comes in and however its rows are ordered."""
 
 import datetime
+import io
+import sys
 import tempfile
 from decimal import Decimal
 from pathlib import Path
@@ -15,6 +17,7 @@ from hypothesis import strategies as st
 
 import npcurr
 from growth_curves import plants
+from npcurr.cli import main
 
 START = datetime.datetime(2020, 1, 1)
 COLUMNS = ["plant", "date", "dose", "height"]
@@ -166,3 +169,48 @@ def test_empty_tables(model, saved):
     assert model.predict_table(ROW, saved("plant,date,dose\n")).shape == (0, 9)
     alone = model.predict_table(saved("plant,date,dose,height\n"), ROW)
     assert alone.equals(model.predict_table(ROW[:0], ROW))
+
+
+def test_evaluate_leaves_out_the_series_of_training(run, caplog):
+    own = trial(list(range(30)), 0).sample(frac=1, random_state=0)
+    np.testing.assert_equal(npcurr.evaluate(run, data=own), nan_for_none(run.summary["comparison"]))
+    assert (
+        "left out 27 series that the model was trained or validated on, and scored 3" in caplog.text
+    )
+    npcurr.evaluate(run, data=pd.concat([own, trial([f"new {n}" for n in range(5)], 1)]))
+    assert (
+        "left out 27 series that the model was trained or validated on, and scored 8" in caplog.text
+    )
+
+
+def nan_for_none(rows):
+    return {
+        name: {k: np.nan if v is None else v for k, v in row.items()} for name, row in rows.items()
+    }
+
+
+def test_the_command_reads_standard_input_with_the_codes_of_training(
+    run, model, saved, monkeypatch, capsys
+):
+    coded = pd.concat([ROW, ROW.assign(height=[-999, -1])]).to_csv(index=False)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(coded.encode())))
+    at = saved(ROW.to_csv(index=False))
+    main(["predict", str(run.path), "--context", "-", "--at", str(at), "--missing", "-1", "BQL"])
+    found = pd.read_csv(io.StringIO(capsys.readouterr().out))
+    np.testing.assert_allclose(found.height_mean, model.predict_table(ROW, ROW).height_mean)
+
+
+@pytest.mark.parametrize(
+    "flag", ["--out=a.csv", "--out=~/soft.csv", "--out=hard.csv", "--plot=~/a.png"]
+)
+def test_an_input_is_never_overwritten(run, saved, tmp_path, monkeypatch, capsys, flag):
+    path = saved(text := ROW.to_csv(index=False), "a.csv")
+    for name in ("soft.csv", "a.png"):
+        (tmp_path / name).symlink_to(path)
+    (tmp_path / "hard.csv").hardlink_to(path)
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SystemExit):
+        main(["predict", str(run.path), "--context=~/a.csv", "--at=~/a.csv", flag])
+    assert "is an input" in capsys.readouterr().err and path.read_bytes() == text.encode()

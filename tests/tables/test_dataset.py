@@ -6,7 +6,8 @@ import pytest
 
 import npcurr
 from npcurr import InputError
-from npcurr.tables.dataset import read_same_dataset
+from npcurr.tables.cells.times import Kind
+from npcurr.tables.dataset import as_fingerprinted, read_by_schema
 from npcurr.tables.schema import Schema
 from npcurr.tables.seen import Seen
 from npcurr.tables.series import Series
@@ -95,11 +96,11 @@ LONDON = pd.DataFrame(
 )
 def test_a_table_of_format_1_is_known_again(frame, dates, window, fingerprint):
     """Release 0.1 gave these fingerprints: it blanked far values, and cut days at UTC midnight."""
-    schema = Schema(["id"], ["x"], ["y"], [dates], window)
-    found = read_same_dataset(frame, *options(decimal="."), schema, fingerprint)
+    schema = Schema(["id"], ["x"], ["y"], [Kind("time" if dates else "quantity")], window)
+    found = as_fingerprinted(read_by_schema(frame, *options(decimal="."), schema), fingerprint)
     assert found.train.fingerprint().startswith(fingerprint[:24])
-    with pytest.raises(InputError, match="has changed"):
-        read_same_dataset(frame[1:], *options(decimal="."), schema, fingerprint)
+    np.testing.assert_equal(Seen.of(found), Seen.of(read_by_schema(frame, *options(), schema)))
+    assert as_fingerprinted(read_by_schema(frame[1:], *options(), schema), fingerprint) is None
 
 
 @pytest.mark.parametrize(

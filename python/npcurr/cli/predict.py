@@ -3,6 +3,7 @@ from pathlib import Path
 from typing import Annotated
 
 import npcurr
+from npcurr import files
 from npcurr.cli.options import READING, TRUST, given
 from npcurr.errors import InputError
 from npcurr.experiments.settings import Reading
@@ -26,6 +27,7 @@ def predict(
     Args:
         run: The run's folder.
         context: A table of the points known so far, with the id, x and y columns of training.
+            For standard input, give -.
         at: A table of the wanted rows, with the id and x columns.
         grid: In place of --at, this many points across the training range for each series.
         out: A .csv, .tsv or .parquet file; by default CSV on standard output.
@@ -37,14 +39,7 @@ def predict(
     if out and out.suffix.lower() not in SUFFIXES:
         raise InputError(f"the output must be a .csv, .tsv or .parquet file, got {out}")
     model = npcurr.load(run, trust=trust)
-    for written in filter(None, (out, plot)):
-        inputs = [context, at, model.settings.data]
-        if written.exists() and any(
-            Path(path).exists() and written.samefile(path)
-            for path in inputs
-            if isinstance(path, str | Path)
-        ):
-            raise InputError(f"{written} is an input; write to another file")
+    out = out and files.output_path(out, [context, at, model.settings.data])
     frame = model.predict_table(
         context, at, grid=grid, quantiles=quantiles, plot=plot, **given(reading)
     )

@@ -14,6 +14,7 @@ from npcurr.curricula.protocols import Budget, Setup
 from npcurr.errors import InputError
 from npcurr.experiments import names
 from npcurr.experiments.settings import Settings
+from npcurr.tables.options import is_standard_input
 from npcurr.tasks import SourceOptions
 from npcurr.training.clock import Clock
 
@@ -67,16 +68,22 @@ def model(settings: Settings) -> Model:
     )
 
 
-def tasks(settings: Settings) -> Any:
-    """An object with a `source` method. Files are read here."""
+def tasks(settings: Settings, metadata: Mapping[str, Any] | None = None) -> Any:
+    """An object with a `source` method. Files are read here, as the run of `metadata` read them."""
     if not settings.is_table:
         return names.tasks(settings.tasks)
-    from npcurr.tables.dataset import read_dataset
+    from npcurr.tables.dataset import read_by_schema, read_dataset
+    from npcurr.tables.schema import Schema
 
-    dataset = read_dataset(settings.data, settings.columns(), settings.reading())
+    table = settings.data, settings.columns(), settings.reading()
+    if metadata:
+        dataset = read_by_schema(*table, Schema.from_state(metadata["schema"]))
+    else:
+        dataset = read_dataset(*table)
     from npcurr.tables.source import TableTasks
 
-    return TableTasks(dataset, settings.augment)
+    found = TableTasks(dataset, settings.augment)
+    return found.as_stored(metadata["fingerprint"]) if metadata else found
 
 
 def check_same_tasks(tasks: Any, metadata: Mapping[str, Any]) -> None:
@@ -148,6 +155,8 @@ def with_objects(settings: Settings, trust: Collection[str], given: Mapping[str,
         stored, own = getattr(settings, name), fspath(own) if isinstance(own, PathLike) else own
         # Files may move, and are known by their fingerprints.
         may_move = name == "data" or names.is_arrays_file(stored) or names.is_arrays_file(own)
+        if own is None and name == "data" and is_standard_input(stored):
+            raise InputError("this run's table came on standard input; give it again, with --data")
         if own is None and not descriptions.is_rebuildable(stored):
             raise InputError(
                 f"this run's {name} was an object ({descriptions.label(stored)}) that its files "

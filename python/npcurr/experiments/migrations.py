@@ -64,7 +64,10 @@ def _model(model: Mapping[str, Any], old: Mapping[str, Any]) -> dict[str, Any]:
             "trained_context": table["points"] - 1,
         }
         found["constants"] = {"prior": table["prior"]}
-        found["metadata"] = {"schema": table["schema"], "fingerprint": table["fingerprint"]}
+        # It knew no zones, so its windows begin at midnight UTC.
+        schema = dict(table["schema"])
+        schema["kinds"] = [{"name": "time" if date else "quantity"} for date in schema.pop("dates")]
+        found["metadata"] = {"schema": schema, "fingerprint": table["fingerprint"]}
     return found
 
 

@@ -1,6 +1,7 @@
 """From flags, a file and a preset to complete, checked settings."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
@@ -131,10 +132,16 @@ def validate(values: Mapping[str, Any], source: str = "") -> Settings:
 def read_toml(path: Path) -> dict[str, Any]:
     """A file's settings. Names may be spelled as flags are, with hyphens."""
     try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        values = tomllib.loads(text)
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8, which TOML requires; save it as UTF-8") from error
-    except (OSError, tomllib.TOMLDecodeError) as error:
+    except tomllib.TOMLDecodeError as error:
+        # The line's repr shows what the eye misses, such as a no-break space.
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().split("\n")[-1]
+        raise InputError(f"{path} is not TOML: {error}: {line[:80]!r}") from error
+    except OSError as error:
         raise InputError(f"cannot read {path}: {error}") from error
     settings = {name.replace("-", "_"): value for name, value in values.items()}
     if len(settings) < len(values):

@@ -30,6 +30,8 @@ class Dataset(NamedTuple):
     validation_keys: list[tuple]
     fingerprint: str
     """Of the values read, so saving the file again with other line endings is no change."""
+    unblanked: "Dataset | None" = None
+    """The table as it is, where a run of format 1 saw less of it."""
 
 
 def read_dataset(data: Any, columns: Columns, reading: Reading) -> Dataset:
@@ -38,21 +40,16 @@ def read_dataset(data: Any, columns: Columns, reading: Reading) -> Dataset:
     raw = open_table(data, columns, reading)
     schema, rows = Schema.of(columns, raw)
     observed = rows.observed(raw.name)
-    dataset = split(raw, schema, rows, observed, columns.group)
+    dataset = _split(raw, schema, rows, observed, columns.group)
     name_suspects(raw, observed, schema)
     return dataset
 
 
-def read_same_dataset(
-    data: Any, columns: Columns, reading: Reading, schema: Schema, fingerprint: str
-) -> Dataset:
-    """A run's table again, given the run's schema and fingerprint. Any other is refused."""
+def read_by_schema(data: Any, columns: Columns, reading: Reading, schema: Schema) -> Dataset:
+    """A run's table again, with x of the kinds and on the clock that the run recorded."""
     raw = open_table(data, columns, reading)
     rows = schema.rows(raw)
-    dataset = split(raw, schema, rows, rows.observed(raw.name), columns.group)
-    if found := as_fingerprinted(dataset, fingerprint):
-        return found
-    raise InputError("the table has changed since the run began; give the original with --data")
+    return _split(raw, schema, rows, rows.observed(raw.name), columns.group)
 
 
 def as_fingerprinted(dataset: Dataset, fingerprint: str) -> Dataset | None:
@@ -61,7 +58,9 @@ def as_fingerprinted(dataset: Dataset, fingerprint: str) -> Dataset | None:
         return dataset
     train, validation = format1.without_far_values(dataset.train, dataset.validation)
     if _fingerprint(train, validation, dataset.test) == fingerprint:
-        return dataset._replace(train=train, validation=validation, fingerprint=fingerprint)
+        return dataset._replace(
+            train=train, validation=validation, fingerprint=fingerprint, unblanked=dataset
+        )
     return None
 
 
@@ -69,7 +68,7 @@ def open_table(data: Any, columns: Columns, reading: Reading) -> RawTable:
     return RawTable(data, reading, [*columns.id, *columns.x, *columns.y, *columns.group])
 
 
-def split(
+def _split(
     raw: RawTable, schema: Schema, rows: Rows, observed: Rows, group: Sequence[str]
 ) -> Dataset:
     """Series that agree in the `group` columns stay on one side."""

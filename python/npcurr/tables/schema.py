@@ -1,9 +1,9 @@
 """What a table's columns mean, and its rows in those terms."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,18 +51,16 @@ class Schema:
     id: list[str]
     x: list[str]
     y: list[str]
-    dates: list[bool]
-    """Whether each x is a date."""
+    kinds: list[Kind]
+    """What each x holds."""
     window: float | None = None
     """The length of a window along the first x."""
     log_y: bool = False
-    kinds: Sequence[Kind] = ()
-    """What each x holds."""
 
-    def __post_init__(self) -> None:
-        kinds = [Kind(**kind) if isinstance(kind, dict) else kind for kind in self.kinds]
-        unrecorded = [Kind("time" if is_date else "quantity") for is_date in self.dates]
-        object.__setattr__(self, "kinds", kinds or unrecorded)
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> "Schema":
+        """The reverse of `dataclasses.asdict`."""
+        return cls(**{**state, "kinds": [Kind(**kind) for kind in state["kinds"]]})
 
     @classmethod
     def plain(cls, x_width: int, y_width: int) -> "Schema":
@@ -71,7 +69,7 @@ class Schema:
         def names(stem: str, width: int) -> list[str]:
             return [stem] if width == 1 else [f"{stem}{place + 1}" for place in range(width)]
 
-        return cls(["id"], names("x", x_width), names("y", y_width), [False] * x_width)
+        return cls(["id"], names("x", x_width), names("y", y_width), [Kind("quantity")] * x_width)
 
     @classmethod
     def of(cls, columns: Columns, raw: RawTable) -> tuple["Schema", Rows]:
@@ -81,7 +79,7 @@ class Schema:
         kinds = [found.kind for found in x]
         window = windows.length(columns.window, kinds[0]) if columns.window else None
         names = list(columns.id), list(columns.x), list(columns.y)
-        schema = cls(*names, [kind.is_dated for kind in kinds], window, columns.log_y, kinds)
+        schema = cls(*names, kinds, window, columns.log_y)
         return schema, schema._rows(raw, x, with_y=True)
 
     def ids_in(self, raw: RawTable) -> list[str]:

@@ -27,6 +27,7 @@ class Seen(NamedTuple):
     @classmethod
     def of(cls, dataset: Dataset) -> "Seen":
         """The training and validation series."""
+        dataset = dataset.unblanked or dataset
         places, points, contents = [], [], []
         for series, keys in [
             (dataset.train, dataset.train_keys),

@@ -1,7 +1,7 @@
 """A source whose slots are the training series of a table."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import jax
@@ -12,9 +12,10 @@ from npcurr.inference.predictor import Predictor
 from npcurr.models import Model
 from npcurr.tables import baselines
 from npcurr.tables.comparison import Comparison
-from npcurr.tables.dataset import Dataset
+from npcurr.tables.dataset import Dataset, as_fingerprinted
 from npcurr.tables.population_gp import PopulationGP
 from npcurr.tables.residual import Residual
+from npcurr.tables.seen import Seen
 from npcurr.tables.series import Series
 from npcurr.tasks import Source, SourceOptions, Tasks
 from npcurr.tasks.source import Observed
@@ -63,6 +64,10 @@ class TableTasks:
     def has_fingerprint(self, stored: str) -> bool:
         return stored == self.fingerprint
 
+    def as_stored(self, fingerprint: str) -> "TableTasks":
+        """As the run or study with this fingerprint saw the table, if it is this table."""
+        return replace(self, dataset=as_fingerprinted(self.dataset, fingerprint) or self.dataset)
+
     def source(self, options: SourceOptions) -> Source:
         return TableSource(self.dataset, self.augment, options)
 
@@ -72,7 +77,7 @@ class TableSource(Source):
         train, schema = dataset.train, dataset.schema
         self.dataset, self.size, self.points = dataset, len(train.lengths), train.points
         self.labels, self.kinds = ["series"], np.zeros(self.size, np.int64)
-        unit = " (seconds)" if schema.dates[0] else ""
+        unit = "" if schema.kinds[0].name in ("number", "quantity") else " (seconds)"
         self.axis_names = (schema.x[0] + unit, "log " * schema.log_y + schema.y[0])
         self.scaling = options.scaling_for(train.x, train.y)
         self.ranges, self.y_std = Ranges.of(train.x, train.y), np.ones(train.y.shape[1])
@@ -83,7 +88,11 @@ class TableSource(Source):
             train.lengths.astype(np.int32),
         )
         self.constants = options.constants or {"prior": self._fit_prior().curves._asdict()}
-        self.metadata = {"schema": asdict(schema), "fingerprint": dataset.fingerprint}
+        self.metadata = {
+            "schema": asdict(schema),
+            "fingerprint": dataset.fingerprint,
+            "seen": Seen.of(dataset)._asdict(),
+        }
         self.visit = TableVisit(self.points, augment)
         self.validation = dataset.validation.cases(self.points)
 
@@ -115,9 +124,7 @@ class TableSource(Source):
         schema, parts = self.dataset.schema, list(zip(*self.dataset.train_keys, strict=True))
         columns: dict[str, Any] = dict(zip(schema.id, parts, strict=False))
         if schema.window:
-            starts = np.array(parts[-1]) * schema.window
-            shown = starts.astype("datetime64[s]") if schema.dates[0] else starts
-            columns[f"{schema.x[0]} from"] = shown.astype(str)
+            columns[f"{schema.x[0]} from"] = schema.window_starts(self.dataset.train_keys)
         return columns
 
     def test_batches(self) -> Iterator[Tasks]:

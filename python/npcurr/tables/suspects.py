@@ -64,13 +64,18 @@ def name_suspects(raw: RawTable, rows: Rows, schema: Schema) -> None:
         )
 
 
-def refuse_far_values(raw: RawTable, rows: Rows, schema: Schema, ranges: Ranges) -> None:
-    """Of a table for a trained model, whose arithmetic would overflow."""
+def refuse_far_values(
+    raw: RawTable, rows: Rows, schema: Schema, ranges: Ranges, only_huge: bool = False
+) -> None:
+    """Of a table for a trained model, whose arithmetic would overflow.
+
+    With `only_huge`, whatever training would have kept in a test series passes.
+    """
     bounds = (*ranges.x.T, *ranges.y.T)
     for name, column, ends in zip(
         schema.x + schema.y, (*rows.x.T, *rows.y.T), bounds, strict=False
     ):
-        if (far := _is_far(column, *ends)).any():
+        if (far := _is_far(column, *ends) & (np.abs(column) >= _HUGE * only_huge)).any():
             raw.cells_at(name, rows.numbers).refuse(
                 far, f"is too far from the values of training; {_ADVICE}"
             )

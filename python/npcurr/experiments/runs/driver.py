@@ -80,15 +80,15 @@ def start(settings: Settings, tasks: Any, out: str | PathLike | None, observers:
 
 def resume(
     folder: RunFolder,
-    objects: Callable[[Settings], tuple[Settings, Any]],
+    objects: Callable[[Settings, Any], tuple[Settings, Any]],
     trust: Collection[str],
     device_count: int | None,
     observers: Observers,
 ) -> Run:
-    """`objects` turns the stored settings into usable ones, and their tasks."""
+    """`objects` turns the stored settings and metadata into usable settings, and their tasks."""
     with files.locked(folder.path):
         saved = folder.read_checkpoint()
-        settings, tasks = objects(folder.read_settings(saved))
+        settings, tasks = objects(folder.read_settings(saved), saved and saved["model"]["metadata"])
         if device_count is None and settings.devices:
             device_count = min(settings.devices, len(devices.available(settings.devices)))
         device_count = devices.choose_count(device_count, settings.batch_size)

@@ -106,6 +106,12 @@ class StudyFolder:
         """See `Plan.defaults`."""
         return cls.open(path).plan.defaults if path and (path / PLAN_FILE).exists() else {}
 
+    @classmethod
+    def fingerprints(cls, path: Path | None) -> set[str]:
+        """Of the data of the study that is already there, if there is one."""
+        is_there = path and (path / PLAN_FILE).exists()
+        return set(cls.open(path).plan.fingerprints.values()) if path and is_there else set()
+
     @staticmethod
     def default_path(plan: Plan) -> Path:
         """The same for the same settings, so that the same command continues the study."""

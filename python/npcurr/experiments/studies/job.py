@@ -34,7 +34,7 @@ def do(job: Job) -> None:
         raise RunError(f"the worker cannot see {job.study}; all must share it, at that path")
     folder, observers = RunFolder(job.study / job.name), driver.Observers(illustrate=job.illustrate)
 
-    def own_objects(stored: Settings) -> tuple[Settings, Any]:
+    def own_objects(stored: Settings, metadata: Any) -> tuple[Settings, Any]:
         """Whatever the run's files name, only the study's own parts are used."""
         own = {name: getattr(job.settings, name) for name in ("model", "strategy", "init")}
         return stored.model_copy(update=own), job.tasks

@@ -43,8 +43,8 @@ def opened(plans: Mapping[Path, Plan]) -> Iterator[list[StudyFolder]]:
 class Inputs:
     """What the variants that the caller named need in order to run. Each file is read once."""
 
-    def __init__(self, trust: Collection[str]) -> None:
-        self._trust = trust
+    def __init__(self, trust: Collection[str], fingerprints: Collection[str] = ()) -> None:
+        self._trust, self._fingerprints = trust, fingerprints
         self._named: list[Settings] = []
         self._tasks: dict[str, Any] = {}
 
@@ -62,6 +62,8 @@ class Inputs:
         key = repr([name, *(getattr(settings, field) for field in _TABLE_SETTINGS)])
         if key not in self._tasks:
             self._tasks[key] = assembly.tasks(settings)
+            for fingerprint in self._fingerprints if settings.is_table else ():
+                self._tasks[key] = self._tasks[key].as_stored(fingerprint)
         return self._tasks[key]
 
     def usable(self, settings: Settings) -> Settings:
