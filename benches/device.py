@@ -13,25 +13,26 @@ import numpy as np
 
 import npcurr
 from npcurr import devices
+from npcurr.experiments import assembly
 from npcurr.experiments.resolve import resolve
-from npcurr.experiments.runs.driver import build_trainer
-from npcurr.models.base import task_losses
+from npcurr.experiments.runs import driver
+from npcurr.models.base import latent_width, run_model, task_losses
 from npcurr.models.compilation import compiled
-from npcurr.models.layers import fold
 
 
 def parity(model: str) -> float:
     """The largest difference from the CPU, in a batch's loss and its gradient."""
-    trainer = build_trainer(resolve({"model": model, "pool_size": 16, "depth": 2}), 1)
-    network, source = trainer.program.model, trainer.source
+    settings = resolve({"model": model, "pool_size": 16, "depth": 2})
+    network = assembly.model(settings)
+    source = assembly.tasks(settings).source(assembly.source_options(settings))
     tasks = source.scaling.to_model(next(source.test_batches()).take(slice(16)))
-    noise = np.random.default_rng(0).standard_normal((1, 16, network.latent_width), np.float32)
+    noise = np.random.default_rng(0).standard_normal((1, 16, latent_width(network)), np.float32)
     params = compiled(network.init, static_argnums=3)(jax.random.key(0), tasks, noise, True)
 
     @compiled
     @jax.value_and_grad
     def loss(params, tasks, noise):
-        return task_losses(tasks, network.apply(fold(params), tasks, noise, True)).mean()
+        return task_losses(tasks, run_model(network, params, tasks, noise, True)).mean()
 
     here, on_cpu = (
         jax.tree.leaves(jax.device_get(loss(*jax.device_put((params, tasks, noise), device))))
@@ -43,8 +44,7 @@ def parity(model: str) -> float:
 def one_run(steps: int) -> tuple[float, float]:
     """Its seconds, and the share of them in which the device had nothing to do."""
     settings = resolve({"preset": "mihai2024", "strategy": "active_bias", "steps": steps})
-    trainer = build_trainer(settings, devices.choose_count(None, settings.batch_size))
-    trainer.compile()
+    _, trainer = driver.prepare(settings, assembly.tasks(settings))
     run_block, busy = trainer._run, []
 
     def timed_block(*arguments):

@@ -34,7 +34,7 @@ SMALL = {
     "generations": 2,
 }
 PARTS = (
-    ["uniform", "active_bias", "replay", "regret"],
+    ["uniform", "active_bias", "replay", "regret", "learnable"],
     ["", "screenernet"],
     ["", "fresh", "genetic"],
 )
@@ -44,7 +44,8 @@ rng = np.random.default_rng(0)
 def outcome(run: Path) -> object:
     finished = npcurr.resume(run, progress=False)
     rows = [row | {"seconds": 0} for row in [*finished.metrics, finished.summary]]
-    return checkpoint.read(run / "checkpoint.npz", ["model", "trainer"]), rows
+    saved = checkpoint.read(run / "checkpoint.npz")
+    return saved["model"], saved["trainer"], rows
 
 
 def started(run: Path, options: dict[str, object]) -> subprocess.Popen:

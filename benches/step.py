@@ -9,10 +9,10 @@ from collections.abc import Callable
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from npcurr import devices
+from npcurr.experiments import assembly
 from npcurr.experiments.resolve import resolve
-from npcurr.experiments.runs.driver import build_trainer
-from npcurr.training.loop import Trainer
+from npcurr.experiments.runs import driver
+from npcurr.training.trainer import Trainer
 from timing import seconds_each
 
 GFLOP_A_STEP = 3.1
@@ -21,9 +21,7 @@ BLOCK = 10
 
 def trainer(**options: object) -> Trainer:
     settings = resolve({"block_steps": BLOCK, "burn_in": 0, "screener_burn_in": 0} | options)
-    built = build_trainer(settings, devices.choose_count(None, settings.batch_size))
-    built.compile()
-    return built
+    return driver.prepare(settings, assembly.tasks(settings))[1]
 
 
 def block(**options: object) -> Callable[[], object]:
@@ -59,7 +57,7 @@ def steps(preset: str) -> dict[str, float]:
 
 def sampler_seconds(strategy: str) -> float:
     """A step's share of the host's work. Every sampler runs the same compiled step."""
-    sampler = trainer(preset="mihai2024", strategy=strategy).curriculum.sampler
+    sampler = trainer(preset="mihai2024", strategy=strategy).sampler
     losses = np.random.default_rng(0).random(128 * BLOCK)
     return (
         seconds_each({"": lambda: sampler.update(sampler.sample(len(losses)), losses)})[""] / BLOCK

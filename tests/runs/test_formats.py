@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 import npcurr
+from npcurr.experiments.resolve import resolve
 from npcurr.experiments.studies.folder import Study
 from npcurr.samplers import RegretSampler
+from small_runs import SMALL
 
 FORMAT_1 = Path(__file__).parent / "format1"
 
@@ -43,6 +45,23 @@ def test_a_study_of_format_1_keeps_its_verdict(tmp_path):
     summary = Study(folder).summary
     assert not summary["failures"]
     assert summary["verdicts"][0]["estimate"] == pytest.approx(0.021298, abs=1e-6)
+
+
+def test_the_command_that_began_a_study_of_format_1_extends_it(tmp_path):
+    folder = shutil.copytree(FORMAT_1 / "study", tmp_path / "study")
+    options = SMALL | {"tasks": "junk", "pool_size": 12, "eval_every": 24, "devices": 1}
+    study = npcurr.compare(
+        ["uniform", "regret"],
+        out=folder,
+        seeds=3,
+        suite_tasks=0,
+        workers=1,
+        progress=False,
+        **options,
+    )
+    assert study.summary["verdicts"][0]["pairs"] == 3
+    old, new = (resolve({"seed": 0}, folder / f"regret/seed-{seed}/config.toml") for seed in (0, 2))
+    assert old == new and not new.vary_context
 
 
 def test_a_regret_sampler_of_format_1_continues_its_stream():

@@ -47,6 +47,7 @@ def stopped(stopped_run, tmp_path):
         "uniform",
         "replay+fresh",
         "regret+fresh",
+        "learnable",
         "genetic+active_bias+screenernet",
         "hardest_first:HardestFirst+plugins:OneSlope",
     ],
@@ -75,6 +76,20 @@ def test_ctrl_c_saves_and_resume_finishes(stopped, finished_run, capsys):
     assert contents(stopped) == before
     np.testing.assert_equal(outcome(npcurr.resume(stopped)), outcome(finished_run))
     assert signal.getsignal(signal.SIGINT) is handler
+
+
+def test_a_run_stopped_in_its_last_block_leaves_the_files_of_an_unbroken_one(tmp_path):
+    def press_ctrl_c(state):
+        if state.finished:
+            signal.raise_signal(signal.SIGINT)
+
+    options = {"strategy": "regret+fresh", "tasks": "junk"}
+    unbroken = train(tmp_path / "unbroken", **options)
+    with pytest.raises(npcurr.Interrupted, match="step 42 of 42"):
+        train(tmp_path / "run", callbacks=[press_ctrl_c], **options)
+    run = npcurr.resume(tmp_path / "run", progress=False, report=False)
+    np.testing.assert_equal(outcome(run), outcome(unbroken))
+    assert (run.path / "tasks.csv").read_bytes() == (unbroken.path / "tasks.csv").read_bytes()
 
 
 @posix_only

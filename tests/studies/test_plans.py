@@ -3,6 +3,7 @@ import math
 import pytest
 
 import npcurr
+from npcurr.cli import main
 from npcurr.experiments.studies.executors import worker_shares
 from npcurr.experiments.studies.options import Design
 from npcurr.experiments.studies.plan import Arm, make_plan
@@ -17,6 +18,9 @@ PAIR = ["uniform", "replay"]
         ("uniform replay", {}, "at least two"),
         (["uniform", "replai"], {}, "unknown strategy"),
         (["replay+screenernet", "screenernet + replay"], {}, "twice"),
+        ({"a": {"seed": 1}, "b": {}}, {}, "same seeds"),
+        ({"a b": {}, "a/b": {"steps": 5}}, {}, "too alike"),
+        ({"a": "np", "b": "tnp"}, {}, "a name and options"),
         (PAIR, {"seeds": 1}, "seeds should be"),
         (PAIR, {"seed": 2**63 - 1}, "seed should be"),
         (PAIR, {"metric": "coverage_90"}, "metric should be"),
@@ -54,6 +58,18 @@ def test_strategies_differ_in_nothing_else(rival, stream):
     assert first.model_copy(update={"strategy": rival}) == second
     assert first.stream is stream
     assert plan.seeds == list(range(5, 15))
+
+
+def test_each_variant_gets_its_own_recipe(monkeypatch):
+    def plan_only(variants, out, config, trust, **options):
+        raise StopIteration(make_plan(variants, Design(), options))
+
+    monkeypatch.setattr(npcurr, "compare", plan_only, raising=False)
+    with pytest.raises(StopIteration) as found:
+        main(["compare", "--vary", "model", "np", "tnp", "--strategies", *PAIR, "--steps=9"])
+    variants = found.value.value.variants
+    assert list(variants) == ["np uniform", "np replay", "tnp uniform", "tnp replay"]
+    assert [(one.depth, one.steps) for one in variants.values()] == [(2, 9)] * 2 + [(8, 9)] * 2
 
 
 @pytest.mark.parametrize("steps", [10, 137, 138, 145, 146, 2000])

@@ -10,15 +10,20 @@ import sys
 import time
 from html.parser import HTMLParser
 
+import flax.linen as nn
+import jax.numpy as jnp
 import numpy as np
 import psutil
 import pytest
 
 import npcurr
 from npcurr.cli import main
+from npcurr.curricula import Replay
 from npcurr.experiments.runs.folder import Run
 from npcurr.experiments.studies.executors import LocalExecutor, worker_shares
 from npcurr.machine import usable_cores
+from npcurr.models import Output
+from npcurr.tasks import ArrayTasks
 from small_runs import COMMAND, SMALL, flags, outcome
 
 PAIR = ["plugins:Lingering", "active_bias"]
@@ -170,6 +175,39 @@ def test_a_worker_that_grows_is_kept():
 
     with LocalExecutor(worker_shares(1, 1, usable_cores(), 1, [])) as executor:
         assert len({executor.submit(grow, size).result() for size in (0, 400, 0)}) == 1
+
+
+def test_variants_may_be_objects_on_arrays(tmp_path):
+    class Local(nn.Module):
+        """It cannot be imported, like a class in a notebook."""
+
+        std: float
+
+        @nn.compact
+        def __call__(self, tasks, noise, training):
+            mean = jnp.zeros((1, *tasks.target_mask.shape))
+            return Output(mean + self.param("level", nn.initializers.zeros, ()), mean + self.std)
+
+    tasks = ArrayTasks(np.arange(6), np.random.default_rng(0).normal(size=(40, 6)))
+    variants = {
+        "right": {"model": Local(1.0)},
+        "too sure": {"model": Local(0.1), "strategy": Replay()},
+    }
+    study = compare(tmp_path, variants, tasks=tasks, workers=1)
+    (verdict,) = study.summary["verdicts"]
+    assert (verdict["strategy"], verdict["verdict"]) == ("too sure", "worse")
+    assert "How the variants differ" in page_of(study.path / "report.html")[0]
+    with pytest.raises(npcurr.InputError, match="is a study with model"):
+        compare(tmp_path, variants | {"right": {"model": Local(2.0)}}, tasks=tasks)
+
+
+def test_a_study_imports_no_module_that_only_its_file_names(copy):
+    shutil.rmtree(copy / RUNS[1])
+    plan = copy / "study.toml"
+    plan.write_text(plan.read_text().replace('strategy = "plugins:', 'strategy = "this:'))
+    shutil.copytree(copy / "active_bias", copy / "uniform")
+    (failure,) = compare(copy, ["active_bias", "uniform"]).summary["failures"]
+    assert "--trust this" in failure["reason"] and "this" not in sys.modules
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_results(without_last_seed, study, tmp_path):

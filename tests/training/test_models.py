@@ -13,7 +13,7 @@ from npcurr.inference import joint
 from npcurr.inference.predictor import Predictor, latent_noise
 from npcurr.inference.queries import Query
 from npcurr.models import attention
-from npcurr.models.base import latent_width, masked, run_model, task_losses
+from npcurr.models.base import as_penalised, latent_width, masked, run_model, task_losses
 from npcurr.models.compilation import compiled
 from npcurr.models.layers import LayerNorm, Unit, unit_paths, with_centred_units
 from npcurr.tasks import Tasks
@@ -26,7 +26,12 @@ X_CONTEXT, Y_CONTEXT, X, Y = (rng.normal(size=shape) for shape in [(9, 2), (9, 3
 def random_params(module, *inputs):
     shapes = jax.eval_shape(lambda: module.init(jax.random.key(0), *inputs))["params"]
     rng = np.random.default_rng(1)
-    return jax.tree.map(lambda leaf: rng.normal(0, 0.4, leaf.shape).astype(np.float32), shapes)
+
+    def draw(path, leaf):
+        # Scales near 0 would leave a model deaf to its inputs.
+        return rng.normal(path[-1].key == "scale", 0.3, leaf.shape).astype(np.float32)
+
+    return jax.tree.map_with_path(draw, shapes)
 
 
 @pytest.fixture(
@@ -98,6 +103,32 @@ def test_a_prediction_never_sees_a_target_y(model):
     np.testing.assert_array_equal(
         model.predict_tasks(first, 1).mean, model.predict_tasks(second, 1).mean
     )
+
+
+def test_in_training_a_target_y_reaches_a_model_only_through_its_posterior(model):
+    def change(module):
+        """When the targets' y changes, with nothing hiding it from the module."""
+        noise = np.ones((1, 1, latent_width(module)), np.float32)
+        apply = jax.jit(
+            lambda tasks: as_penalised(module.apply(model.variables, tasks, noise, True))
+        )
+        x, y = (
+            np.concatenate(parts, dtype=np.float32)[None]
+            for parts in [(X_CONTEXT, X), (Y_CONTEXT, Y)]
+        )
+        # The spans overlap, as they do when the size of the context varies.
+        is_context = np.broadcast_to(np.arange(14)[:, None] < 9, (1, 14, 3))
+        first, second = (
+            apply(
+                Tasks(x, np.where(is_context, y, y + shift), is_context[:, :12], ~is_context[:, 7:])
+            )
+            for shift in (np.float32(0), np.float32(5))
+        )
+        return np.abs(first.distribution.mean - second.distribution.mean).max()
+
+    if model.model.posterior:
+        assert change(model.model) > 1e-3
+    assert change(model.model.clone(posterior=False) if model.model.posterior else model.model) == 0
 
 
 def test_packing_and_nan_padding_change_neither_loss_nor_gradient(model):

@@ -60,7 +60,7 @@ class TransformerProcess(nn.Module):
     def __call__(self, tasks: Tasks, noise: jax.Array, training: bool) -> Distribution:
         # y is measured from the context's own mean and std, and those are inputs too.
         given, _ = point_masks(tasks)
-        count = given.sum(1, keepdims=True).astype(tasks.y.dtype)
+        count = given.sum(1, keepdims=True).astype(jnp.float32)
         centre = jnp.where(given, tasks.y, 0).sum(1, keepdims=True) / count.clip(1)
         y = jnp.where(given, tasks.y - centre, 0)
         scale = jnp.sqrt(

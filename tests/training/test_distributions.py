@@ -1,0 +1,104 @@
+"""One contract for every distribution, against numerical integration, in NumPy and in JAX."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy import integrate, stats
+
+from npcurr import InputError
+from npcurr.inference.prediction import Prediction
+from npcurr.models import Distribution, Gaussian, Mixture, StudentT
+
+LOCS, SCALES = np.array([[-1.0], [0.5], [3.0]]), np.array([[0.3], [1.0], [2.0]])
+ONE = np.ones(1)
+
+
+class Logistic(Distribution):
+    """As a user would write one, with only what is required."""
+
+    loc: np.ndarray
+
+    @property
+    def mean(self):
+        return self.loc
+
+    @property
+    def std(self):
+        return np.pi / 3**0.5 + 0 * self.loc
+
+    def log_prob(self, y):
+        return self.loc.__array_namespace__().log(self.cdf(y) * (1 - self.cdf(y)) + 1e-30)
+
+    def cdf(self, y):
+        return (1 + self.loc.__array_namespace__().tanh((y - self.loc) / 2)) / 2
+
+
+WEIGHTED = Mixture(np.log([[0.2, 0.7, 0.1]]), Gaussian(LOCS.T, SCALES.T))
+CASES = {
+    "gaussian": (Gaussian(ONE, 2 * ONE), stats.norm(1, 2).pdf),
+    "student": (StudentT(ONE, 2 * ONE, 4.5 * ONE), stats.t(4.5, 1, 2).pdf),
+    "mixture": (WEIGHTED, lambda y: stats.norm.pdf(y, LOCS, SCALES)[:, 0] @ [0.2, 0.7, 0.1]),
+    "latent students": (
+        Mixture.over_first_axis(StudentT(LOCS, SCALES, 6 + 0 * LOCS)),
+        lambda y: stats.t.pdf(y, 6, LOCS, SCALES).mean(),
+    ),
+    "latent mixtures": (
+        Mixture.over_first_axis(
+            jax.tree.map(lambda *parts: np.stack(parts), WEIGHTED, WEIGHTED.rescaled(2.0, 1.0))
+        ),
+        lambda y: stats.norm.pdf([y, y - 2], LOCS, SCALES).mean(1) @ [0.2, 0.7, 0.1],
+    ),
+    "a user's, rescaled": (Logistic(ONE).rescaled(1.0, 0.5), stats.logistic(1.5, 0.5).pdf),
+}
+every_case = pytest.mark.parametrize(("distribution", "density"), CASES.values(), ids=CASES)
+
+
+def integral(function, low=-np.inf, high=np.inf):
+    return integrate.quad(function, low, high, limit=200)[0]
+
+
+@every_case
+def test_it_agrees_with_its_density(distribution, density):
+    mean = integral(lambda y: y * density(y))
+    assert distribution.mean == pytest.approx(mean)
+    assert distribution.std**2 == pytest.approx(integral(lambda y: (y - mean) ** 2 * density(y)))
+    assert distribution.log_prob(0.7) == pytest.approx(np.log(density(0.7)))
+    assert integral(density, high=distribution.quantile(0.95).item()) == pytest.approx(0.95)
+    for y in (0.7, -40.0):
+        below = integral(lambda v: distribution.cdf(v).item() ** 2, high=y)
+        above = integral(lambda v: (1 - distribution.cdf(v).item()) ** 2, low=y)
+        assert distribution.crps(y) == pytest.approx(below + above, rel=3e-3)
+
+
+@every_case
+def test_its_samples_follow_it(distribution, density):
+    many = distribution.take(np.zeros(4000, int))
+    levels = many.cdf(many.sample(np.random.default_rng(0)))
+    assert stats.kstest(levels, "uniform").pvalue > 1e-3
+
+
+@every_case
+def test_jax_gives_the_same_and_quantiles_have_gradients(distribution, density):
+    def measures(one):
+        return [one.mean, one.std, one.log_prob(0.7), one.cdf(0.7), one.quantile(0.9)]
+
+    def quantile(shift):
+        return jax.tree.map(jnp.asarray, distribution).rescaled(3 * shift, 1.0).quantile(0.9)[0]
+
+    np.testing.assert_allclose(jax.jit(measures)(distribution), measures(distribution), rtol=1e-4)
+    assert jax.jit(jax.grad(quantile))(0.0) == pytest.approx(3, rel=1e-3)
+
+
+def test_a_mixture_keeps_a_small_change_on_a_large_value():
+    weights = np.log(np.float32([[1 / 3] * 3])).astype(float)
+    assert Mixture(weights, Gaussian(1e9 + LOCS.T, SCALES.T)).mean - 1e9 == pytest.approx(2.5 / 3)
+
+
+def test_y_of_another_shape_is_refused_rather_than_broadcast():
+    prediction = Prediction(Gaussian(np.zeros((1, 4, 1)), np.ones((1, 4, 1))), (1, 4, 1), (4, 1))
+    assert prediction.log_prob(np.zeros(4)).shape == (4, 1)
+    with pytest.raises(InputError, match="shape"):
+        prediction.log_prob(np.zeros(3))
+    with pytest.raises(InputError, match="between 0 and 1"):
+        prediction.quantile(95)
