@@ -31,7 +31,7 @@ class Data:
 
 @cache
 def fashion(folder: Path) -> Data:
-    """Fashion-MNIST, pooled to 14 × 14."""
+    """Fashion-MNIST, pooled to 14 × 14, with each pixel standardised."""
 
     def read(name: str, header: int) -> np.ndarray:
         return np.frombuffer(gzip.decompress((folder / name).read_bytes()), np.uint8)[header:]
@@ -42,7 +42,7 @@ def fashion(folder: Path) -> Data:
         return x, read(f"{name}-labels-idx1-ubyte.gz", 8).astype(int)
 
     (x, y), (test_x, test_y) = part("train"), part("t10k")
-    x, test_x = ((part - x.mean()) / x.std() for part in (x, test_x))
+    x, test_x = ((part - x.mean(0)) / x.std(0) for part in (x, test_x))
     return Data(x, y, test_x, test_y, np.zeros(len(y), bool))
 
 

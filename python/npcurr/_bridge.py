@@ -19,7 +19,7 @@ _INT64, _FLOAT64 = np.dtype(np.int64), np.dtype(np.float64)
 
 def as_indices(indices: ArrayLike) -> NDArray[np.int64]:
     """A fresh C-ordered copy, which Rust can read whatever the original's layout."""
-    array = np.asarray(indices)
+    array = np.asarray(indices.cpu() if hasattr(indices, "cpu") else indices)
     if array.dtype.kind not in "iu" and array.size:
         raise TypeError(f"indices must be integers, got {array.dtype}")
     return array.astype(_INT64, "C")

@@ -4,7 +4,7 @@ import multiprocessing
 import numpy as np
 import pytest
 
-from npcurr.samplers import ActiveBiasSampler, BatchSampler
+from npcurr.samplers import ActiveBiasSampler, BatchSampler, Indexed
 
 
 def batches(**options):
@@ -50,6 +50,47 @@ def test_mistakes_are_named():
         batches(rank=2, world_size=2)
     with pytest.raises(ValueError, match="world_size"):
         batches().load_state_dict(batches(world_size=2).state_dict())
+
+
+def test_named_batches_may_be_reported_together_and_in_any_order():
+    source = batches()
+    first, second, third = itertools.islice(source, 3)
+    source.update(np.array(third + first) + 0.5, third + first)
+    np.testing.assert_array_equal(source.sampler.statistics().means()[first], np.add(first, 0.5))
+    assert next(iter(source)) == second
+
+
+def test_a_report_of_one_rank_or_of_part_of_a_batch_is_refused():
+    source = batches(world_size=2)
+    shard = next(iter(source))
+    with pytest.raises(ValueError, match="all 2 ranks"):
+        source.update(np.ones(4), shard)
+    with pytest.raises(ValueError, match="not whole batches of 4"):
+        source.update(np.ones(3), shard[:3])
+    assert not source.sampler.statistics().counts().any()
+
+
+def test_reports_that_fall_behind_are_refused():
+    source = batches(batches=100)
+    with pytest.raises(ValueError, match="some were never reported"):
+        for _ in itertools.islice(source, 1, None, 2):
+            source.update(np.ones(4))
+
+
+def test_a_pass_that_is_begun_and_dropped_keeps_the_restored_place():
+    source, restored = batches(), batches()
+    drawn = iter(source)
+    ahead = list(itertools.islice(drawn, 5))
+    source.skip()
+    restored.load_state_dict(source.state_dict())
+    next(iter(restored))
+    assert list(restored) == ahead[1:] + list(drawn)
+
+
+def test_an_index_never_replaces_an_examples_own_field():
+    with pytest.raises(ValueError, match="another key"):
+        Indexed([{"index": 7}])[0]
+    assert Indexed([{"index": 7}], "row")[0] == {"index": 7, "row": 0}
 
 
 def run_rank(rank, peer, results):

@@ -5,7 +5,7 @@
 >>> sampler.update(indices, [0.5] * 128)
 """
 
-from npcurr.samplers.batches import BatchSampler
+from npcurr.samplers.batches import BatchSampler, Indexed
 from npcurr.samplers.rules import (
     ActiveBiasSampler,
     LearnableSampler,
@@ -20,6 +20,7 @@ from npcurr.samplers.statistics import RunningVariance
 __all__ = [
     "ActiveBiasSampler",
     "BatchSampler",
+    "Indexed",
     "LearnableSampler",
     "RegretSampler",
     "ReplaySampler",
