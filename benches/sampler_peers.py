@@ -7,7 +7,9 @@ import cpprb
 import jax
 import numba
 import numpy as np
+import torch
 from flashbax.buffers import sum_tree
+from torchrl.data import LazyTensorStorage, PrioritizedSampler
 
 Cycle = Callable[[], object]
 EPSILON = 0.05
@@ -54,6 +56,21 @@ def cpprb_buffer(size: int, batch: int) -> Cycle:
     def cycle() -> None:
         indices = buffer.sample(batch)["indexes"]
         buffer.update_priorities(indices, rescore(indices))
+
+    return cycle
+
+
+def torchrl_sampler(size: int, batch: int) -> Cycle:
+    """The sampler alone: no item is read from the storage."""
+    torch.set_num_threads(1)
+    storage, sampler = LazyTensorStorage(size), PrioritizedSampler(size, alpha=1.0, beta=1.0)
+    storage.set(range(size), torch.zeros(size, dtype=torch.int8))
+    sampler.update_priority(torch.arange(size), torch.rand(size))
+    rescore = _numpy_scorer(size, batch)
+
+    def cycle() -> None:
+        indices, _ = sampler.sample(storage, batch)
+        sampler.update_priority(indices, torch.from_numpy(rescore(indices.numpy())).float())
 
     return cycle
 
@@ -117,6 +134,7 @@ def numba_tree(size: int, batch: int) -> Cycle:
 PEERS = {
     "NumPy cumsum": numpy_cumsum,
     "cpprb": cpprb_buffer,
+    "TorchRL": torchrl_sampler,
     "flashbax (tree only)": flashbax_tree,
     "Numba binary tree": numba_tree,
 }

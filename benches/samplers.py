@@ -16,6 +16,7 @@ import psutil
 
 from npcurr.samplers import (
     ActiveBiasSampler,
+    LearnableSampler,
     RegretSampler,
     ReplaySampler,
     Sampler,
@@ -41,26 +42,41 @@ def ours(sampler: Sampler, batch: int, replace: bool = True, skew: float = 0.0) 
     return cycle
 
 
-def ours_beside_peers(size: int) -> dict[str, Cycle]:
-    from sampler_peers import PEERS
+def learning(size: int, batch: int) -> Cycle:
+    """With the weights, and losses as late in training: most are small, so passes are short."""
+    sampler, difficulty = LearnableSampler(size, seed=0), rng.random(size) ** 8
+    sampler.update(np.arange(size), difficulty)
 
-    cycles = {name: peer(size, 128) for name, peer in PEERS.items()}
-    return cycles | {"npcurr": ours(ActiveBiasSampler(size, seed=0), 128)}
+    def cycle() -> None:
+        indices = sampler.sample(batch)
+        sampler.loss_weights(indices)
+        sampler.update(indices, difficulty[indices])
+
+    return cycle
 
 
 def compare() -> None:
+    from sampler_peers import PEERS
+
     for size in (12_800, 1_000_000):
-        # Each timing of ours covers two passes over the tasks, and so the periodic calibration.
-        times = seconds_each(ours_beside_peers(size), {"npcurr": 2 * size // 128})
+        peers = {name: peer(size, 128) for name, peer in PEERS.items()}
+        own = {
+            "Active Bias": ours(ActiveBiasSampler(size, seed=0), 128),
+            "Learnable": ours(LearnableSampler(size, seed=0), 128),
+            "Learnable, weighing": learning(size, 128),
+            "Replay": ours(ReplaySampler(size, seed=0), 128),
+        }
+        # Each timing of ours covers two passes over the tasks, and so the periodic work.
+        times = seconds_each(peers | own, dict.fromkeys(own, 2 * size // 128))
         for name, seconds in times.items():
-            print(
-                f"{size:>10,} {name:<20} {seconds * 1e6:8.1f} µs {seconds / times['npcurr']:6.1f}×"
-            )
+            ratio = seconds / times["Active Bias"]
+            print(f"{size:>10,} {name:<20} {seconds * 1e6:8.1f} µs {ratio:6.2f}×")
 
 
 def sweep() -> None:
     makers: dict[str, Callable[[int], Sampler]] = {
         "ActiveBias": lambda size: ActiveBiasSampler(size, seed=0),
+        "Learnable": lambda size: LearnableSampler(size, seed=0),
         "Regret": lambda size: RegretSampler(np.zeros(size), np.arange(size) % 2, seed=0),
         "Replay": lambda size: ReplaySampler(size, seed=0),
         "Weighted": lambda size: WeightedSampler(np.ones(size), seed=0),

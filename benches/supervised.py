@@ -140,12 +140,12 @@ def cases(folder: Path) -> dict[str, Case]:
     }
 
 
-def report(name: str, case: Case, seeds: list[int], rules: list[str] | None) -> None:
+def report(name: str, case: Case, seeds: list[int], budgets: list[int] | None) -> None:
     rngs = [np.random.default_rng([seed, 0]) for seed in seeds]
     tables = [sets.spoilt(case.data(rng), case.wrong, rng) for rng in rngs]
     for steps, names in case.runs.items():
         first = None
-        for rule in (rule for rule in names.split() if not rules or rule in rules):
+        for rule in names.split() if not budgets or steps in budgets else []:
             pairs = zip(tables, seeds, strict=True)
             scores, notes = zip(
                 *(run(t, rule, steps, case.width, s) for t, s in pairs), strict=True
@@ -167,9 +167,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=" ".join(cases(Path())))
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
-    parser.add_argument("--rules", nargs="+", help="only these")
+    parser.add_argument("--steps", type=int, nargs="+", help="only these budgets")
     parser.add_argument("--fashion", type=Path, default=sets.FASHION_FOLDER)
     arguments = parser.parse_args()
     known = cases(arguments.fashion)
     for name in arguments.cases or known:
-        report(name, known[name], arguments.seeds, arguments.rules)
+        report(name, known[name], arguments.seeds, arguments.steps)

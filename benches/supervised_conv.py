@@ -1,6 +1,6 @@
 """A small convolutional network in PyTorch on Fashion-MNIST with 40% wrong labels, with its time.
 
-python benches/supervised_conv.py   # needs the `bench` extra, PyTorch and Fashion-MNIST
+python benches/supervised_conv.py   # needs the `bench` extra and Fashion-MNIST
 
 The recipe is that of supervised.py, on one thread. Times are that thread's, sampler included, so
 other work on the machine does not count.

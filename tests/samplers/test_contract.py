@@ -188,6 +188,28 @@ def test_any_array_gives_the_same_result(name, convert):
         assert_same_state(sampler, expected)
 
 
+@pytest.mark.parametrize(
+    "convert",
+    [
+        np.copy,
+        read_only,
+        unaligned,
+        lambda a: a[::-1].copy()[::-1],
+        lambda a: a.astype(a.dtype.newbyteorder()),
+        lambda a: a.astype(np.float32 if a.dtype.kind == "f" else np.int32),
+    ],
+)
+def test_flat_arrays_give_what_lists_do(name, convert):
+    """Rust takes plain ones as they are."""
+    indices, values = np.array([3, 1, 3, 4]), np.array([1.0, 2, 3, 9])
+    expected = trained(name)
+    expected.update(indices.tolist(), values.tolist())
+    for arguments in ((convert(indices), values), (indices, convert(values))):
+        sampler = trained(name)
+        sampler.update(*arguments)
+        assert_same_state(sampler, expected)
+
+
 def test_arrays_are_never_shared(name):
     sampler, other = trained(name), MAKERS[name](50, 9)
     first = sampler.sample(10)

@@ -22,7 +22,11 @@ class Sampler(PerTask):
 
         Without replacement, each draw follows the probabilities of the tasks not yet drawn.
         """
-        return self._core.sample(as_count("count", count), replace)
+        try:
+            return self._core.sample(count, replace)
+        except OverflowError:
+            as_count("count", count)
+            raise
 
     def probabilities(self, indices: ArrayLike | None = None) -> NDArray[np.float64]:
         """The chance of each task, or of each of `indices`, at the next draw."""
@@ -94,6 +98,8 @@ class LearnableSampler(Sampler):
 
         The weight is 0 for a doubted example, and makes up for the rarer draws of a learnt one.
         """
+        if (weights := self._core.loss_weights_if_plain(indices)) is not None:
+            return weights
         indices = as_indices(indices)
         return self._core.loss_weights(indices.ravel()).reshape(indices.shape)
 

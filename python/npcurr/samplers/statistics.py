@@ -20,6 +20,8 @@ class PerTask(Persistent):
 
         A bad index or value raises a `ValueError` that names its position; nothing is applied.
         """
+        if self._core.update_if_plain(indices, values):
+            return
         indices, values = as_indices(indices), as_reals(values)
         if indices.shape != values.shape and indices.squeeze().shape != values.squeeze().shape:
             raise ValueError(

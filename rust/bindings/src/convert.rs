@@ -4,7 +4,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use npcurr_core::state::State;
 use npcurr_core::{Error, memory};
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::prelude::*;
+use numpy::{Element, PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -12,6 +13,20 @@ use pyo3::types::PyDict;
 pub type Indices<'py> = PyReadonlyArray1<'py, i64>;
 pub type Reals<'py> = PyReadonlyArray1<'py, f64>;
 pub type Array<'py, T> = Bound<'py, PyArray1<T>>;
+
+/// Up to this length, copying an array costs less than borrowing it or handing it over.
+const SHORT: usize = 1024;
+
+/// `None` unless `object` is a short plain array of `T`: flat, contiguous and aligned.
+#[inline]
+pub fn copy_if_short<T: Element>(object: &Bound<'_, PyAny>) -> Option<Vec<T>> {
+    let array = object.cast_exact::<PyArray1<T>>().ok()?;
+    (array.len() <= SHORT).then(|| array.to_vec().ok())?
+}
+
+pub fn to_array<T: Element>(py: Python<'_>, values: Vec<T>) -> Array<'_, T> {
+    if values.len() <= SHORT { values.to_pyarray(py) } else { values.into_pyarray(py) }
+}
 
 pub trait OrRaise<T> {
     fn or_raise(self) -> PyResult<T>;

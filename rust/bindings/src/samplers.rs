@@ -6,7 +6,9 @@ use npcurr_core::welford::{self, Moments};
 use numpy::IntoPyArray;
 use pyo3::prelude::*;
 
-use crate::convert::{Array, Indices, OrRaise, Reals, lock, persistent_class};
+use crate::convert::{
+    Array, Indices, OrRaise, Reals, copy_if_short, lock, persistent_class, to_array,
+};
 
 /// A class with `update` and `reset`, and the given methods.
 macro_rules! learning_class {
@@ -15,6 +17,17 @@ macro_rules! learning_class {
             fn update(&self, indices: Indices<'_>, values: Reals<'_>) -> PyResult<()> {
                 let (indices, values) = (indices.as_slice()?, values.as_slice()?);
                 lock(&self.0).update(indices, values).or_raise()
+            }
+
+            /// The usual call, without Python's conversions. False if it needs them.
+            fn update_if_plain(&self, indices: &Bound<'_, PyAny>, values: &Bound<'_, PyAny>) -> PyResult<bool> {
+                let widened = || Some(copy_if_short::<f32>(values)?.into_iter().map(f64::from).collect());
+                match (copy_if_short::<i64>(indices), copy_if_short::<f64>(values).or_else(widened)) {
+                    (Some(indices), Some(values)) if indices.len() == values.len() => {
+                        lock(&self.0).update(&indices, &values).or_raise().map(|()| true)
+                    }
+                    _ => Ok(false),
+                }
             }
 
             fn reset(&self, indices: Indices<'_>) -> PyResult<()> {
@@ -37,7 +50,7 @@ macro_rules! sampler_class {
 
             fn sample<'py>(&self, py: Python<'py>, count: usize, replace: bool) -> PyResult<Array<'py, i64>> {
                 let indices = lock(&self.0).sample(count, replace);
-                Ok(indices.or_raise()?.into_pyarray(py))
+                Ok(to_array(py, indices.or_raise()?))
             }
 
             fn probabilities<'py>(&self, py: Python<'py>, indices: Option<Indices<'_>>) -> PyResult<Array<'py, f64>> {
@@ -97,7 +110,14 @@ sampler_class!(Learnable(samplers::Learnable) {
     fn loss_weights<'py>(&self, py: Python<'py>, indices: Indices<'_>) -> PyResult<Array<'py, f64>> {
         let indices = indices.as_slice()?;
         let weights = lock(&self.0).loss_weights(indices);
-        Ok(weights.or_raise()?.into_pyarray(py))
+        Ok(to_array(py, weights.or_raise()?))
+    }
+
+    /// As `update_if_plain`.
+    fn loss_weights_if_plain<'py>(&self, indices: &Bound<'py, PyAny>) -> PyResult<Option<Array<'py, f64>>> {
+        let Some(plain) = copy_if_short::<i64>(indices) else { return Ok(None) };
+        let weights = lock(&self.0).loss_weights(&plain);
+        Ok(Some(to_array(indices.py(), weights.or_raise()?)))
     }
 
     fn trust<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, f64>> {

@@ -61,6 +61,11 @@ pub(crate) fn check_length(name: &'static str, found: usize, expected: usize) ->
 }
 
 pub(crate) fn check_indices(indices: &[i64], size: usize) -> Result<()> {
+    // With no early exit this takes several indices at once. A bad one sets the sign bit.
+    let last = size as i64 - 1;
+    if indices.iter().fold(0, |signs, &index| signs | index | last.wrapping_sub(index)) >= 0 {
+        return Ok(());
+    }
     match indices.iter().position(|&index| index as u64 >= size as u64) {
         Some(position) => Err(Error::Index { position, index: indices[position], size }),
         None => Ok(()),
@@ -73,6 +78,9 @@ pub(crate) fn check_values(
     is_valid: impl Fn(f64) -> bool,
     problem: &'static str,
 ) -> Result<()> {
+    if values.iter().fold(true, |all, &value| all & is_valid(value)) {
+        return Ok(());
+    }
     match values.iter().position(|&value| !is_valid(value)) {
         Some(position) => Err(Error::Value { name, position, value: values[position], problem }),
         None => Ok(()),

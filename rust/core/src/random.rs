@@ -10,7 +10,7 @@ use crate::{Error, Result};
 /// From uniform bits, a number uniform on [0, 1).
 #[inline]
 pub fn unit(bits: u64) -> f64 {
-    (bits >> 11) as f64 / (1u64 << 53) as f64
+    (bits >> 11) as i64 as f64 / (1u64 << 53) as f64
 }
 
 /// From uniform bits, a number uniform on `0..count`, to within `count` / 2⁶⁴.

@@ -6,7 +6,7 @@
 
 use crate::{Result, memory};
 
-const FAN_OUT: usize = 8;
+pub const FAN_OUT: usize = 8;
 
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(align(64))]
@@ -47,6 +47,21 @@ fn descend(ends: &Ends, mass: &mut f64, node: &mut i64) {
     child += usize::from(ends[child + 1] <= bits);
     *mass = f64::from_bits(bits) - f64::from_bits(ends[child]);
     *node = *node * FAN_OUT as i64 + child as i64;
+}
+
+/// A tree's weights while they are being changed.
+pub struct Leaves<'a>(&'a mut [Node]);
+
+impl Leaves<'_> {
+    #[inline]
+    pub fn set(&mut self, index: usize, weight: f64) {
+        self.0[index / FAN_OUT].0[index % FAN_OUT] = weight;
+    }
+
+    /// The weights, `FAN_OUT` at a time. Those past the tree's size must stay 0.
+    pub fn groups(&mut self) -> impl Iterator<Item = &mut [f64; FAN_OUT]> {
+        self.0.iter_mut().map(|node| &mut node.0)
+    }
 }
 
 /// Weights must be finite and not negative; callers check that.
@@ -103,11 +118,18 @@ impl SumTree {
 
     /// Sets the weight of `indices[k]` to `weight(k)`, in order.
     pub fn set(&mut self, indices: &[i64], mut weight: impl FnMut(usize) -> f64) {
-        let leaves = &mut self.levels[0][..];
-        for (position, &index) in indices.iter().enumerate() {
-            leaves[index as usize / FAN_OUT].0[index as usize % FAN_OUT] = weight(position);
-        }
-        self.sum_upwards(Some(indices));
+        self.edit(Some(indices), |leaves| {
+            for (position, &index) in indices.iter().enumerate() {
+                leaves.set(index as usize, weight(position));
+            }
+        });
+    }
+
+    /// Lets `change` set the weights of the `changed` leaves, or of any if that is `None`.
+    #[inline]
+    pub fn edit(&mut self, changed: Option<&[i64]>, change: impl FnOnce(&mut Leaves)) {
+        change(&mut Leaves(&mut self.levels[0]));
+        self.sum_upwards(changed);
     }
 
     fn sum_upwards(&mut self, changed: Option<&[i64]>) {
@@ -118,11 +140,15 @@ impl SumTree {
                 parents[node / FAN_OUT].0[node % FAN_OUT] = children[node].sum();
             };
             match changed {
-                Some(leaves) if leaves.len() < children.len() => {
+                Some(leaves) if 2 * leaves.len() < children.len() => {
                     let shift = level as u32 * FAN_OUT.ilog2();
                     leaves.iter().for_each(|&leaf| resum(leaf as usize >> shift));
                 }
-                _ => (0..children.len()).for_each(resum),
+                _ => {
+                    for (parent, group) in parents.iter_mut().zip(children.chunks(FAN_OUT)) {
+                        parent.0.iter_mut().zip(group).for_each(|(sum, child)| *sum = child.sum());
+                    }
+                }
             }
         }
     }

@@ -13,7 +13,7 @@ pub struct Moments {
     pub count: f64,
     pub mean: f64,
     /// The sum of squared deviations from the mean.
-    squares: f64,
+    pub(crate) squares: f64,
 }
 
 impl Moments {
@@ -39,7 +39,8 @@ impl Moments {
     /// The divisor of the sample variance, kept at 1 below two values.
     #[inline]
     pub fn degrees_of_freedom(&self) -> f64 {
-        if self.count > 2.0 { self.count - 1.0 } else { 1.0 }
+        let fewer = self.count - 1.0;
+        if fewer > 1.0 { fewer } else { 1.0 }
     }
 
     /// The sample variance, and 0 below two values.

@@ -8,7 +8,7 @@ use super::{Sampler, draw_mixture};
 use crate::error::{check_indices, check_setting, is_weight};
 use crate::random::Random;
 use crate::state::{Persistent, State};
-use crate::sum_tree::SumTree;
+use crate::sum_tree::{FAN_OUT, SumTree};
 use crate::welford::{Moments, RunningVariance};
 use crate::{Result, memory};
 
@@ -60,6 +60,36 @@ fn score(task: &Moments, unit_variance: f64) -> f64 {
     let variance = task.variance();
     let relative = variance / (unit_variance * task.degrees_of_freedom());
     smaller((variance + variance * relative).sqrt(), MAX_SCORE)
+}
+
+/// Scores several tasks at once, so that the compiler can share out their divisions and roots.
+struct Scorer {
+    unit_variance: f64,
+    cap: f64,
+    peaks: [f64; FAN_OUT],
+}
+
+impl Scorer {
+    /// The capped scores of up to `FAN_OUT` tasks, then zeros.
+    #[inline(always)]
+    fn weigh<'a>(&mut self, tasks: impl Iterator<Item = &'a Moments>) -> [f64; FAN_OUT] {
+        let (mut counts, mut squares) = ([0.0; FAN_OUT], [0.0; FAN_OUT]);
+        for (lane, task) in (0..FAN_OUT).zip(tasks) {
+            (counts[lane], squares[lane]) = (task.count, task.squares);
+        }
+        let mut weights = [0.0; FAN_OUT];
+        for lane in 0..FAN_OUT {
+            let task = Moments { count: counts[lane], mean: 0.0, squares: squares[lane] };
+            let weight = smaller(score(&task, self.unit_variance), self.cap);
+            self.peaks[lane] = if weight > self.peaks[lane] { weight } else { self.peaks[lane] };
+            weights[lane] = weight;
+        }
+        weights
+    }
+
+    fn peak(&self) -> f64 {
+        self.peaks.into_iter().fold(0.0, f64::max)
+    }
 }
 
 /// `f64::min` without its handling of NaN, which costs several instructions.
@@ -126,25 +156,28 @@ impl ActiveBias {
     }
 
     fn rescore(&mut self, indices: &[i64]) {
-        let (tasks, unit, cap) = (self.losses.moments(), self.unit_variance, self.cap);
-        let mut peak = self.peak;
-        self.tree.set(indices, |position| {
-            let weight = smaller(score(&tasks[indices[position] as usize], unit), cap);
-            peak = if weight > peak { weight } else { peak };
-            weight
+        let (tasks, mut scorer) = (self.losses.moments(), self.scorer(self.peak));
+        self.tree.edit(Some(indices), |leaves| {
+            for group in indices.chunks(FAN_OUT) {
+                let weights = scorer.weigh(group.iter().map(|&index| &tasks[index as usize]));
+                group.iter().zip(weights).for_each(|(&index, w)| leaves.set(index as usize, w));
+            }
         });
-        self.peak = peak;
+        self.peak = scorer.peak();
     }
 
     fn rescore_all(&mut self) {
-        let (tasks, unit, cap) = (self.losses.moments(), self.unit_variance, self.cap);
-        let mut peak = 0.0;
-        self.tree.fill(|index, _| {
-            let weight = smaller(score(&tasks[index], unit), cap);
-            peak = if weight > peak { weight } else { peak };
-            weight
+        let (tasks, mut scorer) = (self.losses.moments(), self.scorer(0.0));
+        self.tree.edit(None, |leaves| {
+            for (weights, group) in leaves.groups().zip(tasks.chunks(FAN_OUT)) {
+                *weights = scorer.weigh(group.iter());
+            }
         });
-        self.peak = peak;
+        self.peak = scorer.peak();
+    }
+
+    fn scorer(&self, peak: f64) -> Scorer {
+        Scorer { unit_variance: self.unit_variance, cap: self.cap, peaks: [peak; FAN_OUT] }
     }
 
     /// O(n), once in every n losses.

@@ -3,6 +3,7 @@
 mod active_bias;
 mod distinct;
 mod learnable;
+mod ranking;
 mod regret;
 mod replay;
 mod uniform;
@@ -79,15 +80,17 @@ fn draw_mixture(
     let (mut masses, mut places, mut leaves) = ([0.0; CHUNK], [0u8; CHUNK], [0; CHUNK]);
     let mut other_places = [0u8; CHUNK];
     let total = tree.total();
+    // What `unit() < tree_share` says, in whole numbers.
+    let threshold = (tree_share * (1u64 << 53) as f64).ceil() as u64;
     for chunk in out.chunks_mut(CHUNK) {
-        let (mut searches, mut others) = (0, 0);
-        for place in 0..chunk.len() as u8 {
-            let from_tree = random.unit() < tree_share;
-            places[searches] = place;
-            other_places[others] = place;
-            searches += usize::from(from_tree);
-            others += usize::from(!from_tree);
+        let mut searches = 0;
+        for place in 0..chunk.len() {
+            // The remainders change nothing, but spare the checks of the bounds.
+            places[searches % CHUNK] = place as u8;
+            other_places[(place - searches) % CHUNK] = place as u8;
+            searches += usize::from(random.bits() >> 11 < threshold);
         }
+        let others = chunk.len() - searches;
         masses[..searches].fill_with(|| random.unit() * total);
         tree.find(&mut masses[..searches], &mut leaves[..searches]);
         for (&place, &leaf) in places.iter().zip(&leaves[..searches]) {

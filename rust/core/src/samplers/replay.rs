@@ -3,13 +3,13 @@
 //! P = (1 − ρ)·P_rank + ρ·P_stale. Ranks are refreshed at an interval; staleness is always
 //! current, and counts the losses reported since the task's own.
 
+use super::ranking::Ranking;
 use super::{Sampler, draw_mixture};
 use crate::error::{check_indices, check_losses, check_setting, check_share, check_size, is_loss};
-use crate::order::descending;
 use crate::random::Random;
 use crate::state::{Persistent, State};
 use crate::sum_tree::SumTree;
-use crate::{Error, MAX_TASKS, Result, memory};
+use crate::{Error, Result, memory};
 
 /// A task with no loss yet ranks first, so that it soon gets one.
 const UNSEEN: f64 = f64::INFINITY;
@@ -31,9 +31,7 @@ pub struct Replay {
     /// rank^(−1/β), from the first rank on.
     rank_weights: Vec<f64>,
     tree: SumTree,
-    /// Room for ranking, so that an update cannot run out of memory.
-    order: Vec<u64>,
-    weights: Vec<f64>,
+    ranking: Ranking,
     changes_since_ranking: usize,
     /// The clock counts reported losses.
     clock: i64,
@@ -59,8 +57,7 @@ impl Replay {
         Ok(Self {
             settings,
             losses: memory::filled(UNSEEN, size)?,
-            order: memory::with_room(size)?,
-            weights: memory::filled(0.0, size)?,
+            ranking: Ranking::new(size)?,
             rank_weights,
             tree,
             changes_since_ranking: 0,
@@ -79,24 +76,10 @@ impl Replay {
         }
     }
 
-    /// O(n log n). Tied tasks share their ranks' weights equally.
     fn rerank(&mut self) {
-        // A loss's leading bits and its task's index share one word, which sorts twice as fast.
-        const INDEX: u64 = MAX_TASKS as u64 - 1;
-        let exact = |word: &u64| descending(self.losses[(word & INDEX) as usize]);
-        let (order, weights) = (&mut self.order, &mut self.weights);
-        order.clear();
-        order.extend((0..self.losses.len() as u64).map(|i| exact(&i) & !INDEX | i));
-        order.sort_unstable();
-        let mut ranks = self.rank_weights.iter();
-        for close in order.chunk_by_mut(|a, b| a & !INDEX == b & !INDEX) {
-            close.sort_unstable_by_key(exact);
-            for tied in close.chunk_by(|a, b| exact(a) == exact(b)) {
-                let share = ranks.by_ref().take(tied.len()).sum::<f64>() / tied.len() as f64;
-                tied.iter().for_each(|word| weights[(word & INDEX) as usize] = share);
-            }
-        }
-        self.tree.fill(|index, _| weights[index]);
+        self.tree.edit(None, |leaves| {
+            self.ranking.deal(&self.losses, &self.rank_weights, |task, w| leaves.set(task, w));
+        });
         self.earliest_visit = self.last_visits.iter().copied().min().unwrap_or_default();
         self.changes_since_ranking = 0;
     }
@@ -104,6 +87,7 @@ impl Replay {
     fn mark_visited(&mut self, index: usize) {
         self.last_visit_sum += i128::from(self.clock - self.last_visits[index]);
         self.last_visits[index] = self.clock;
+        self.ranking.note_change(index);
     }
 
     fn total_staleness(&self) -> f64 {

@@ -12,6 +12,9 @@ const CEILING_BIN: usize = 44;
 const LOWEST_GAP: usize = CEILING_BIN - 3;
 /// Each side of a gap holds this many times what its band does.
 const LEAST_CONTRAST: f64 = 3.0;
+/// Where no fuller band lies above, as with gross errors of every size, it takes this many: clean
+/// data with overlapping classes has a shoulder that reaches the lower figure.
+const LEAST_CONTRAST_WITHOUT_PEAK: f64 = 3.8;
 /// A gap's band holds less than this share of what the fullest band does.
 const VALLEY: f64 = 0.8;
 /// Any data has a few examples this hard, and rare classes look like them at first.
@@ -42,7 +45,12 @@ pub(super) fn find(heights: impl Iterator<Item = f64>) -> Option<f64> {
         // A small set has empty bands by chance, so a band counts a standard error more.
         let within = within + within.sqrt() + 1.0;
         let contrast = below.min(above) / within;
-        if contrast > best && within < VALLEY * fullest && above > LEAST_SHARE_ABOVE * total {
+        let has_peak = || (middle + 1..BINS - 1).any(|higher| band(higher) > within);
+        if contrast > best
+            && (contrast > LEAST_CONTRAST_WITHOUT_PEAK || has_peak())
+            && within < VALLEY * fullest
+            && above > LEAST_SHARE_ABOVE * total
+        {
             (gap, best) = (Some(height), contrast);
         }
         below += counts[middle - 1];
