@@ -25,7 +25,10 @@ def fit(x, y, report=lambda losses: losses, steps=400, **options):
     """Softmax regression for integer y, and least squares otherwise."""
     is_class = y.dtype.kind == "i"
     targets = np.eye(y.max() + 1)[y] if is_class else y[:, None]
-    weights, sampler = np.zeros((x.shape[1], targets.shape[1])), LearnableSampler(SIZE, seed=0, **options)
+    weights, sampler = (
+        np.zeros((x.shape[1], targets.shape[1])),
+        LearnableSampler(SIZE, seed=0, **options),
+    )
     for _ in range(steps):
         rows = sampler.sample(128)
         outputs = x[rows] @ weights

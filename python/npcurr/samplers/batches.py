@@ -148,7 +148,9 @@ class BatchSampler:
             return [0]
         indices, (ranks, batch_size) = as_indices(indices), self._shape
         if indices.size % batch_size:
-            raise ValueError(f"got {indices.size} indices, which is not whole batches of {batch_size}")
+            raise ValueError(
+                f"got {indices.size} indices, which is not whole batches of {batch_size}"
+            )
         unclaimed = Counter(shard.tobytes() for shard in indices.reshape(-1, batch_size))
         places = []
         for place, step in enumerate(self._pending):
@@ -219,7 +221,7 @@ class _Pass:
 
     def __next__(self) -> list[int]:
         if not self._has_begun:
-            # Loaders tell a batch sampler nothing, so only the caller shows what becomes of batches.
+            # Loaders tell a batch sampler nothing, so only the caller shows where batches go.
             caller = sys._getframe(1).f_locals.get("self")
             self._source._disorder = _disorder_of(caller)
             self._source._first_backlog, self._has_begun = None, True
