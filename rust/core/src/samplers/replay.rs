@@ -131,9 +131,12 @@ impl Sampler for Replay {
 
     fn update(&mut self, indices: &[i64], losses: &[f64]) -> Result<()> {
         check_losses(indices, losses, self.size())?;
+        // Two short loops have more cache misses in flight than one long one.
         for (&index, &loss) in indices.iter().zip(losses) {
-            self.clock += 1;
             self.losses[index as usize] = loss;
+        }
+        for &index in indices {
+            self.clock += 1;
             self.mark_visited(index as usize);
         }
         self.note_changes(indices.len());
