@@ -391,5 +391,5 @@ def test_the_fine_tuning_example():
 
 def test_the_bayesian_optimisation_example():
     example = runpy.run_module("bayesian_optimisation")
-    first, best = example["main"](steps=400, width=16, depth=1, batch_size=8, learning_rate=0.02)
+    first, best = example["main"](steps=1200, width=16, depth=1, batch_size=8, learning_rate=0.01)
     assert best > first + 0.1

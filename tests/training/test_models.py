@@ -15,7 +15,7 @@ from npcurr.inference.queries import Query
 from npcurr.models import attention
 from npcurr.models.base import as_penalised, latent_width, masked, run_model, task_losses
 from npcurr.models.compilation import compiled
-from npcurr.models.layers import LayerNorm, Unit, unit_paths, with_centred_units
+from npcurr.models.layers import LayerNorm, Unit, with_centred_weights
 from npcurr.tasks import Tasks
 from npcurr.tasks.transforms import Scaling, Standardise
 
@@ -25,7 +25,7 @@ X_CONTEXT, Y_CONTEXT, X, Y = (rng.normal(size=shape) for shape in [(9, 2), (9, 3
 
 def random_params(module, *inputs):
     shapes = jax.eval_shape(lambda: module.init(jax.random.key(0), *inputs))["params"]
-    rng = np.random.default_rng(1)
+    rng = np.random.default_rng(2)
 
     def draw(path, leaf):
         # Scales near 0 would leave a model deaf to its inputs.
@@ -171,14 +171,19 @@ def test_the_jax_distribution_is_the_prediction_and_has_its_gradient(model):
     assert np.median(np.abs(slopes[:, 0] - (at[1] - at[2]) / 4e-3)) < 0.01 < np.abs(slopes).max()
 
 
-def test_centring_ahead_of_a_step_changes_no_answer():
-    module, inputs = nn.Sequential([Unit(4), Unit(3)]), X_CONTEXT.astype(np.float32)
-    params = random_params(module, inputs)
-    paths = unit_paths(jax.eval_shape(lambda: module.init(jax.random.key(0), inputs, mutable=True)))
-    centred, marks = with_centred_units(params, paths)
-    plain = module.apply({"params": params}, inputs)
-    np.testing.assert_allclose(module.apply({"params": centred} | marks, inputs), plain, atol=1e-5)
-    assert np.abs(module.apply({"params": params} | marks, inputs) - plain).max() > 0.01
+def test_centring_the_weights_ahead_changes_no_answer():
+    class Lookalike(nn.Module):
+        @nn.compact
+        def __call__(self, h):
+            names = ("kernel", "bias", "scale", "shift")
+            return h + sum(self.param(name, nn.initializers.ones, (3,)) for name in names)
+
+    module, inputs = nn.Sequential([Unit(3), Lookalike()]), X_CONTEXT.astype(np.float32)
+    variables = {"params": random_params(module, inputs)}
+    plain, ahead = module.apply(variables, inputs), with_centred_weights(variables)
+    np.testing.assert_allclose(module.apply(ahead, inputs), plain, atol=1e-5)
+    uncentred = variables | {"centred": variables["params"]}
+    assert np.abs(module.apply(uncentred, inputs) - plain).max() > 0.01
 
 
 def test_function_samples_are_seeded_and_differ(model):

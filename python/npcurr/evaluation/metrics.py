@@ -22,10 +22,16 @@ def _per_task(tasks: Tasks, prediction: Distribution) -> np.ndarray:
     places = np.nonzero(tasks.target_mask)
     y, found = tasks.targets_of(tasks.y)[places], prediction.take(places)
     narrowest = 2 * np.abs(found.cdf(y) - 0.5)
-    inside = (narrowest <= level for level in _LEVELS)
-    points = ((found.mean - y) ** 2, -found.log_prob(y), found.crps(y), *inside)
     _, task, counts = np.unique(places[0], return_inverse=True, return_counts=True)
-    return np.stack([np.bincount(task, values) / counts for values in points])
+    points = ((found.mean - y) ** 2, -found.log_prob(y), found.crps(y))
+    means = np.stack([np.bincount(task, values) for values in points])
+    # Each point falls into the narrowest interval that holds it, and so into all wider ones.
+    bins = np.bincount(
+        task * (len(_LEVELS) + 1) + np.searchsorted(_LEVELS, narrowest),
+        minlength=len(counts) * (len(_LEVELS) + 1),
+    )
+    inside = bins.reshape(len(counts), -1).cumsum(1)[:, :-1].T
+    return np.concatenate([means, inside]) / counts
 
 
 def assess(batches: Iterable[tuple[Tasks, Distribution]]) -> tuple[Scores, dict[str, float]]:

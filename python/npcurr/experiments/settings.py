@@ -65,7 +65,7 @@ class Common(Strict):
     """Our recipe, or a thesis's published settings."""
     seed: int = Field(0, ge=0, lt=2**63)
     """Fixes the initial weights, the pool and every draw."""
-    steps: Steps = 2400
+    steps: Steps = 2600
     """Optimiser steps."""
     batch_size: int = Field(32, ge=1, le=65_536)
     """Tasks in a step."""

@@ -19,6 +19,7 @@ from npcurr.inference.queries import Query, context_bucket, padded, target_bucke
 from npcurr.models.base import Model, Params, latent_width, run_model, tasks_in_cache
 from npcurr.models.compilation import ByValue, compiled, float32_only
 from npcurr.models.distributions import Distribution, Mixture, concatenate
+from npcurr.models.layers import with_centred_weights
 from npcurr.tasks import Tasks
 from npcurr.tasks.transforms import Scaling
 
@@ -104,7 +105,7 @@ class Predictor:
     def _forward(self) -> Any:
         programs = self._compiled
         program = programs.quickly_compiled if self.compile_quickly else programs.fast
-        return partial(program, jax.device_put(self.variables))
+        return partial(program, jax.device_put(with_centred_weights(self.variables)))
 
     def predict(self, x_context: Any, y_context: Any, x: Any) -> Prediction:
         """See `TrainedModel.predict`."""
@@ -134,10 +135,10 @@ class Predictor:
         count, at_once = len(tasks.x), at_once or _tasks_at_once(tasks.x.shape[1])
         forward = self._forward
 
-        @float32_only()
         def one_call(start: int) -> Distribution:
-            chunk = tasks.take(np.arange(start, start + at_once) % count)
-            found = forward(chunk, self.noise)
+            rows = np.arange(start, start + at_once) % count
+            with float32_only():
+                found = forward(tasks if count == at_once else tasks.take(rows), self.noise)
             return jax.tree.map(lambda part: np.asarray(part, float)[: count - start], found)
 
         first = one_call(0)
@@ -165,13 +166,15 @@ class Predictor:
         at_once = 1 if one_by_one else _tasks_at_once(context + size)
         step, parts = at_once * _CALLS_IN_A_BATCH, []
         for start in range(0, len(x), step):
-            rows = np.arange(start, min(start + step, len(x)))
-            asked = np.where(np.isnan(x[rows, :, :1]), np.nan, np.zeros(y_width, np.float32))
-            batch = Tasks.join(x_context[rows // pieces], y_context[rows // pieces], x[rows], asked)
+            rows = slice(start, start + step)
+            own = np.arange(len(x))[rows] // pieces if pieces > 1 else rows
+            asked = (0 * x[rows, :, :1]).repeat(y_width, -1)
+            batch = Tasks.join(x_context[own], y_context[own], x[rows], asked)
             parts.append(self._run(batch, at_once))
 
         def joined(*arrays: np.ndarray) -> np.ndarray:
-            return np.concatenate(arrays).reshape(tasks, -1, *arrays[0].shape[2:])[:, :targets]
+            whole = np.concatenate(arrays) if len(arrays) > 1 else arrays[0]
+            return whole.reshape(tasks, -1, *whole.shape[2:])[:, :targets]
 
         return jax.tree.map(joined, *parts)
 

@@ -118,6 +118,9 @@ def _number(value: Any) -> float:
 
 def _check_values(x_context: Any, y_context: Any, x: Any) -> None:
     """JAX's arrays may have no values yet."""
+    known = [part.ravel() for part in (x_context, y_context, x) if isinstance(part, np.ndarray)]
+    if not known or np.abs(np.concatenate(known)).max(initial=0) <= FARTHEST:
+        return
     if isinstance(x, np.ndarray):
         refuse_far("x", ~(np.abs(x) <= FARTHEST))
     if isinstance(y_context, np.ndarray):

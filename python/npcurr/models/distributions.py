@@ -4,8 +4,8 @@ One class serves both sides. With JAX arrays it works under `jit`, `vmap` and `g
 NumPy arrays it keeps their float64.
 """
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -20,16 +20,33 @@ _CRPS_REACH = 5.0
 """The inverse hyperbolic sine of how many standard deviations the CRPS's integral covers."""
 
 
-class Backend(NamedTuple):
-    numpy: Any
-    special: Any
+class Backend:
+    """The array functions and special functions of one library. It unpacks into the two."""
+
+    def __init__(self, numpy: Any, scipy: Any) -> None:
+        self.numpy, self._scipy = numpy, scipy
+
+    @property
+    def special(self) -> Any:
+        # SciPy's are slow to import, and a mean needs none of them.
+        return self._scipy.special
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.numpy, self.special))
+
+
+_JAX, _NUMPY = Backend(jnp, jax.scipy), Backend(np, scipy)
 
 
 def backend_of(*values: Any) -> Backend:
     """JAX if any array among the values is one of JAX's, and otherwise NumPy and SciPy."""
-    if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(values)):
-        return Backend(jnp, jax.scipy.special)
-    return Backend(np, scipy.special)
+    for value in values:
+        if isinstance(value, Distribution):
+            if backend_of(*vars(value).values()) is _JAX:
+                return _JAX
+        elif type(value) is not np.ndarray and isinstance(value, jax.Array):
+            return _JAX
+    return _NUMPY
 
 
 class Distribution(struct.PyTreeNode):
@@ -243,7 +260,8 @@ class Mixture(Distribution):
         return (self._weights() * values).sum(-1)
 
     def _each(self, values: Any) -> Any:
-        return backend_of(values).numpy.asarray(values)[..., None]
+        """The same for every component."""
+        return values[..., None] if np.ndim(values) else values
 
     @property
     def mean(self) -> Any:

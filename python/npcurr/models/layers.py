@@ -12,12 +12,9 @@ import jax
 import jax.numpy as jnp
 from flax.traverse_util import flatten_dict, unflatten_dict
 
-from npcurr.models.base import Params
-
 _NORM_EPSILON = 1e-6
 _LEAK = 0.01
 _CENTRED = "centred"
-"""The collection that marks a `Unit` whose weights `with_centred_units` has centred."""
 
 
 def _row_means(rows: jax.Array, weights: jax.Array | None = None) -> jax.Array:
@@ -90,22 +87,15 @@ def _centred(weights: jax.Array) -> jax.Array:
     return weights - weights.mean(-1, keepdims=True)
 
 
-def unit_paths(initial: Mapping[str, Any]) -> list[tuple[str, ...]]:
-    """Where a model's `Unit`s are, from all the collections that its `init` made."""
-    sown = flatten_dict(initial.get("intermediates", {}))
-    return [path[:-1] for path in sown if path[-1] == _CENTRED]
+def with_centred_weights(variables: Mapping[str, Any]) -> dict[str, Any]:
+    """With a further collection, from which each `Unit` takes its weights ready centred.
 
-
-def with_centred_units(params: Params, paths: Sequence[tuple[str, ...]]) -> tuple[Params, Any]:
-    """The parameters with each `Unit`'s centring done, and the collection that tells it so.
-
-    A unit otherwise centres its weights itself, so this changes no answer. It saves a step from
-    doing that again for each slice of its batch.
+    A unit otherwise centres them itself, and nothing else reads the collection, so this changes no
+    answer. It saves doing the same for each slice of a batch, and for each prediction.
     """
-    flat = flatten_dict(params)
-    flat |= {key: _centred(flat[key]) for p in paths for key in [(*p, "kernel"), (*p, "bias")]}
-    marks = unflatten_dict({(*path, _CENTRED): () for path in paths})
-    return unflatten_dict(flat), {_CENTRED: marks}
+    flat = flatten_dict(variables["params"])
+    wanted = [key for key in flat if key[-1] in ("kernel", "bias") and (*key[:-1], "shift") in flat]
+    return {**variables, _CENTRED: unflatten_dict({key: _centred(flat[key]) for key in wanted})}
 
 
 def _lecun_normal(key: jax.Array, shape: tuple[int, int], gain: float = 1.0) -> jax.Array:
@@ -161,8 +151,9 @@ class Unit(nn.Module):
             return -(kernel * kinks).sum(0)
 
         bias = self.param("bias", initial_bias)
-        self.sow("intermediates", _CENTRED, ())
-        if not self.has_variable(_CENTRED, _CENTRED):
+        if self.has_variable(_CENTRED, "kernel"):
+            kernel, bias = (self.get_variable(_CENTRED, name) for name in ("kernel", "bias"))
+        else:
             kernel, bias = _centred(kernel), _centred(bias)
         h = _map_last_axis(h, kernel[first:], bias)
         if shared is not None:

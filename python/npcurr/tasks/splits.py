@@ -8,7 +8,7 @@ import numpy as np
 
 from npcurr.tasks.batch import Tasks
 
-_SMALL_CONTEXT_SHARE = 0.35
+_SMALL_CONTEXT_SHARE = 0.4
 """Of the visits, those whose context's size is log-uniform. The others have a third or more."""
 _POINTS_FOR_A_SPARE_TARGET = 12
 _MOST_POINTS = 96

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
@@ -22,7 +23,7 @@ from npcurr.models.base import (
     tasks_in_cache,
 )
 from npcurr.models.compilation import ByValue, compiled
-from npcurr.models.layers import unit_paths, with_centred_units
+from npcurr.models.layers import with_centred_weights
 from npcurr.tasks import Tasks
 from npcurr.training.optimiser import AXIS, Optimiser
 from npcurr.training.packing import Packed, Packing
@@ -96,8 +97,10 @@ class Program:
             inputs = (self._example(), jnp.zeros((1, 1, latent_width(model))), False)
             if constants:
                 variables = {"constants": constants}
-                return model.apply(variables, *inputs, rngs={"params": key}, mutable=True)[1]
-            return model.init(key, *inputs, mutable=True)
+                return model.apply(
+                    variables, *inputs, rngs={"params": key}, mutable=nn.DenyList("intermediates")
+                )[1]
+            return model.init(key, *inputs)
 
         return initial_variables
 
@@ -105,21 +108,16 @@ class Program:
         return Tasks(*(jnp.zeros(part.shape, part.dtype) for part in self.task_shapes))
 
     @cached_property
-    def _variable_shapes(self) -> Any:
+    def param_shapes(self) -> Params:
         found = jax.eval_shape(
             lambda constants: self._initial_variables(jax.random.key(0), constants),
             self.constant_shapes.part,
         )
-        if found.keys() - {"intermediates", "constants"} != {"params"}:
+        if found.keys() - {"constants"} != {"params"}:
             raise InputError(
-                "a model must have a `params` collection and no other, but has "
-                f"{sorted(found.keys() - {'intermediates'})}"
+                f"a model must have a `params` collection and no other, but has {sorted(found)}"
             )
-        return found
-
-    @property
-    def param_shapes(self) -> Params:
-        return self._variable_shapes["params"]
+        return found["params"]
 
     @cached_property
     def packing(self) -> Packing:
@@ -191,15 +189,12 @@ class Program:
         self, packed: Packed, constants: Any, tasks: Tasks, noise: jax.Array, weights: jax.Array
     ) -> tuple[Packed, Outcome]:
         """The weighted mean loss's gradient and each task's outcome, from one forward pass."""
-        paths = unit_paths(self._variable_shapes)
-        params, to_packed, marks = jax.vjp(
-            lambda packed: with_centred_units(self.packing.unpack(packed), paths),
-            packed,
-            has_aux=True,
+        params, to_packed = jax.vjp(
+            lambda packed: with_centred_weights({"params": self.packing.unpack(packed)}), packed
         )
 
         def loss(params: Params, tasks: Tasks, noise: jax.Array, shares: jax.Array) -> Any:
-            variables = {"params": params, "constants": constants, **marks}
+            variables = params | {"constants": constants}
             answer = run_model(self.model.part, variables, tasks, noise[None], True)
             losses = task_losses(tasks, answer)
             return losses @ shares, Outcome(losses, answer.distribution.take(0))
