@@ -1,13 +1,14 @@
 """Roundings that array shapes need."""
 
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-import numpy as np
+if TYPE_CHECKING:
+    import numpy as np
 
-Whole = TypeVar("Whole", int, np.ndarray)
+Whole = TypeVar("Whole", int, "np.ndarray")
 
 
-def ceil_divide(count: Whole, size: int | np.ndarray) -> Whole:
+def ceil_divide(count: Whole, size: "int | np.ndarray") -> Whole:
     """How many groups of `size` hold `count` items."""
     return (count + size - 1) // size
 

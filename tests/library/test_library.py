@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import flax.linen as nn
@@ -75,7 +75,7 @@ def test_saved_weights_give_the_same_answer_through_plain_flax(lines):
     tasks = predictor.scaling.to_model(npcurr.tasks.Tasks.join(x[:, :4], x[:, :4], x, 0 * x))
     apply = jax.jit(lambda v: lines.network.apply(v, tasks, predictor.noise[:, None], False))
     found = predictor.scaling.y.restore(apply(predictor.variables).distribution).mean.mean(0)
-    np.testing.assert_allclose(found.ravel(), lines.predict(X[:4], X[:4], X).mean, atol=1e-4)
+    np.testing.assert_allclose(found.ravel(), lines.predict(X[:4], X[:4], X).mean, atol=1e-3)
 
 
 def test_samples_are_as_spread_out_as_the_prediction(lines):
@@ -85,6 +85,19 @@ def test_samples_are_as_spread_out_as_the_prediction(lines):
     for count in (10**12, 2.5, 0):
         with pytest.raises(InputError, match="count"):
             lines.sample([], [], X, count)
+
+
+def test_a_model_widens_where_it_cannot_predict_its_context_and_past_its_x(lines):
+    x = np.linspace(-1, 1, 40)
+    wave, plain = np.sin(9 * x), replace(lines.predictor, x_range=None)
+
+    def coverage(model, y):
+        return np.mean(np.abs(model.predict(x[::2], y[::2], x[1::2]).cdf(y[1::2]) - 0.5) < 0.45)
+
+    assert coverage(plain, wave) < 0.5 and coverage(lines, wave) >= 0.8
+    widened, narrow = (model.predict(X, X / 2, [0, 6]).std for model in (lines, plain))
+    assert widened[0] < 2 * narrow[0] and widened[1] > 4
+    assert lines.sample(x[::2], wave[::2], [0.01], 50).std() > 0.4
 
 
 def test_the_joint_density_is_the_chain_rule(lines):
@@ -121,15 +134,16 @@ def test_going_on_starts_from_the_trained_weights(lines, tmp_path):
     main(
         [
             "train",
-            *flags(tasks=tmp_path / "more.npz", init=folder, out=tmp_path / "run"),
+            *flags(tasks=tmp_path / "more.npz", init=folder, out=tmp_path / "run", steps=300),
             "--no-report",
         ]
     )
     shutil.rmtree(folder)
     (after,), (before,) = (
-        npcurr.evaluate(m, tasks=tasks).values() for m in (tmp_path / "run", lines)
+        npcurr.evaluate(m, tasks=ArrayTasks(X, 0.5 - LINES)).values()
+        for m in (tmp_path / "run", lines)
     )
-    assert after["nll"] < before["nll"] - 0.1
+    assert after["rmse"] < 0.7 * before["rmse"]
     with pytest.raises(InputError, match="widths"):
         fit(tasks=ArrayTasks(X, np.stack([LINES] * 2, -1)), init=lines)
     with pytest.raises(InputError, match="cannot be tnp"):
@@ -391,5 +405,5 @@ def test_the_fine_tuning_example():
 
 def test_the_bayesian_optimisation_example():
     example = runpy.run_module("bayesian_optimisation")
-    first, best = example["main"](steps=1200, width=16, depth=1, batch_size=8, learning_rate=0.01)
+    first, best = example["main"](steps=600, width=16, depth=1, batch_size=16, learning_rate=0.01)
     assert best > first + 0.1

@@ -61,7 +61,7 @@ def test_the_command_that_began_a_study_of_format_1_extends_it(tmp_path):
     )
     assert study.summary["verdicts"][0]["pairs"] == 3
     old, new = (resolve({"seed": 0}, folder / f"regret/seed-{seed}/config.toml") for seed in (0, 2))
-    assert old == new and not new.vary_context
+    assert old == new and not (new.vary_context or new.widen)
 
 
 def test_a_regret_sampler_of_format_1_continues_its_stream():

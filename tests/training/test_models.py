@@ -46,7 +46,9 @@ def model(request):
     tasks = Tasks.join(X_CONTEXT[None], Y_CONTEXT[None], X[None], Y[None])
     params = random_params(module, tasks, np.zeros((1, 1, latent_width(module))), False)
     scaling = Scaling(Standardise.identity(2), Standardise.identity(3))
-    return Predictor(module, params, scaling, latent_noise(2, module))
+    return Predictor(
+        module, params, scaling, latent_noise(2, module), x_range=np.float32([[-2, -2], [2, 2]])
+    )
 
 
 def assert_same(first, second):

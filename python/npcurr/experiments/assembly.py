@@ -112,7 +112,7 @@ def trainer(
 
     from npcurr.models.compilation import float32_only
     from npcurr.training.optimiser import Optimiser
-    from npcurr.training.trainer import Trainer
+    from npcurr.training.trainer import Predicting, Trainer
 
     clock = Clock()
     options = source_options(
@@ -132,7 +132,7 @@ def trainer(
         parts,
         _from_settings(Optimiser, settings),
         device_count,
-        settings.latent_samples,
+        Predicting(settings.latent_samples, settings.widen and not settings.is_table),
         earlier.params if earlier and not resuming else None,
         clock,
     )

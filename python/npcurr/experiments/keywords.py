@@ -66,6 +66,7 @@ class Options(TypedDict, total=False):
     draw_ahead: bool
     devices: int
     latent_samples: int
+    widen: bool
     eval_every: int
     eval_tasks: int
     checkpoint_every: float

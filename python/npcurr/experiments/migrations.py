@@ -1,6 +1,7 @@
 """What earlier versions stored, brought to the present format. Nothing on disk is rewritten.
 
-Format 1 trained on one size of context, predicted Gaussians, and had only names for its parts.
+Format 1 trained on one size of context, predicted Gaussians and never widened them, and had only
+names for its parts.
 """
 
 from collections.abc import Mapping
@@ -27,7 +28,7 @@ def settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     if "vary_context" in stored or not stored.keys() >= _FORMAT_1_SETTINGS:
         return dict(stored)
     found = {name: value for name, value in stored.items() if value is not None}
-    found["vary_context"] = False
+    found |= {"vary_context": False, "widen": False}
     if found["tasks"] == "table":
         del found["tasks"]
     if found.get("data") == "<DataFrame>":
@@ -55,6 +56,7 @@ def _model(model: Mapping[str, Any], old: Mapping[str, Any]) -> dict[str, Any]:
         "network": _network(old),
         "scaling": {"class": "npcurr.tasks.transforms:Scaling", **axes},
         "constants": {},
+        "x_range": None,
         "metadata": {},
     }
     if table := model["table"]:

@@ -7,6 +7,7 @@ Layer = dict[str, Any]
 _PUBLISHED: Layer = {
     "stream": False,
     "vary_context": False,
+    "widen": False,
     "resplit": False,
     "scale": False,
     "init": "published",

@@ -218,6 +218,9 @@ class Running(Strict):
     rounding."""
     latent_samples: int = Field(4, ge=1, le=256)
     """Latent samples in a latent model's predictive mixture."""
+    widen: bool = True
+    """Widen predictions where the model fails to predict its own context, and past the x of
+    training. Tables do not use it."""
     eval_every: Steps | None = None
     """Steps between points of the learning curve, rounded up to whole blocks; by default a tenth
     of the run."""

@@ -16,6 +16,7 @@ from npcurr.arithmetic import ceil_divide
 from npcurr.errors import InputError
 from npcurr.inference.prediction import Prediction
 from npcurr.inference.queries import Query, context_bucket, padded, target_bucket
+from npcurr.inference.widening import widened
 from npcurr.models.base import Model, Params, latent_width, run_model, tasks_in_cache
 from npcurr.models.compilation import ByValue, compiled, float32_only
 from npcurr.models.distributions import Distribution, Mixture, concatenate
@@ -40,18 +41,31 @@ def latent_noise(samples: int, model: Model) -> np.ndarray:
     return np.concatenate([half, -half])[: samples if width else 1].astype(np.float32)
 
 
-def _predictive(model: Model, variables: Any, tasks: Tasks, noise: jax.Array) -> Distribution:
+class _Inputs(NamedTuple):
+    """Of the compiled programs, beside the tasks."""
+
+    variables: Any
+    noise: Any
+    x_range: Any
+
+
+def _predictive(model: Model, inputs: _Inputs, tasks: Tasks) -> Distribution:
     """[tasks, T, y width]"""
-    noise = jnp.broadcast_to(noise[:, None], (len(noise), len(tasks.x), noise.shape[1]))
-    return Mixture.over_first_axis(run_model(model, variables, tasks, noise, False).distribution)
+
+    def predict(tasks: Tasks) -> Distribution:
+        noise = inputs.noise[:, None].repeat(len(tasks.x), 1)
+        answer = run_model(model, inputs.variables, tasks, noise, False)
+        return Mixture.over_first_axis(answer.distribution)
+
+    return predict(tasks) if inputs.x_range is None else widened(predict, tasks, inputs.x_range)
 
 
-def _in_slices(model: Model, variables: Any, tasks: Tasks, noise: jax.Array) -> Distribution:
+def _in_slices(model: Model, inputs: _Inputs, tasks: Tasks) -> Distribution:
     count, points = tasks.x.shape[:2]
     most = tasks_in_cache(points) if jax.default_backend() == "cpu" else count
     size = max(size for size in range(1, most + 1) if count % size == 0)
     slices = jax.tree.map(lambda part: part.reshape(-1, size, *part.shape[1:]), tasks)
-    found = jax.lax.map(lambda tasks: _predictive(model, variables, tasks, noise), slices)
+    found = jax.lax.map(lambda tasks: _predictive(model, inputs, tasks), slices)
     return jax.tree.map(lambda part: part.reshape(count, *part.shape[2:]), found)
 
 
@@ -88,6 +102,8 @@ class Predictor:
     noise: np.ndarray
     """[samples, latent width]: see `latent_noise`."""
     constants: Mapping[str, Any] = field(default_factory=dict)
+    x_range: np.ndarray | None = None
+    """[2, x width]: that of training, in the model's units. With it, predictions are widened."""
     compile_quickly: bool = False
     """For so little work that optimising the program would take longer than it saves."""
 
@@ -105,7 +121,8 @@ class Predictor:
     def _forward(self) -> Any:
         programs = self._compiled
         program = programs.quickly_compiled if self.compile_quickly else programs.fast
-        return partial(program, jax.device_put(with_centred_weights(self.variables)))
+        inputs = _Inputs(with_centred_weights(self.variables), self.noise, self.x_range)
+        return partial(program, jax.device_put(inputs))
 
     def predict(self, x_context: Any, y_context: Any, x: Any) -> Prediction:
         """See `TrainedModel.predict`."""
@@ -122,7 +139,8 @@ class Predictor:
         )
         asked = jnp.zeros(query.full_shape, jnp.float32)
         tasks = Tasks.join(x_context, y_context, query.x, asked)
-        return self._for_the_caller(program(self.variables, tasks, self.noise), query)
+        inputs = _Inputs(self.variables, self.noise, self.x_range)
+        return self._for_the_caller(program(inputs, tasks), query)
 
     def _for_the_caller(self, found: Distribution, query: Query) -> Prediction:
         return Prediction(self.scaling.y.restore(found), query.full_shape, query.shape)
@@ -138,7 +156,7 @@ class Predictor:
         def one_call(start: int) -> Distribution:
             rows = np.arange(start, start + at_once) % count
             with float32_only():
-                found = forward(tasks if count == at_once else tasks.take(rows), self.noise)
+                found = forward(tasks if count == at_once else tasks.take(rows))
             return jax.tree.map(lambda part: np.asarray(part, float)[: count - start], found)
 
         first = one_call(0)
@@ -185,6 +203,7 @@ class Predictor:
             "constants": self.constants,
             "scaling": descriptions.describe(self.scaling, keep_arrays=True),
             "latent_noise": self.noise,
+            "x_range": self.x_range,
         }
 
     @classmethod
@@ -194,7 +213,8 @@ class Predictor:
         """`chosen` is the user's model, which the saved network is, or holds."""
         model = descriptions.rebuild(state["network"], trust, at_hand=chosen)
         scaling = descriptions.rebuild(state["scaling"], trust)
-        return cls(model, state["weights"], scaling, state["latent_noise"], state["constants"])
+        others = (state[name] for name in ("latent_noise", "constants", "x_range"))
+        return cls(model, state["weights"], scaling, *others)
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}

@@ -235,20 +235,20 @@ class Mixture(Distribution):
     components: Distribution
 
     @classmethod
-    def over_first_axis(cls, samples: Distribution) -> Distribution:
-        """The equal mixture of a latent model's samples."""
-        (count, *shape), xp = samples.mean.shape, backend_of(samples).numpy
+    def over_first_axis(cls, parts: Distribution, log_weights: Any = None) -> Distribution:
+        """Of the parts along the first axis, such as a latent model's samples; by default equal."""
+        (count, *shape), xp = parts.mean.shape, backend_of(parts).numpy
         if count == 1:
-            return samples.take(0)
-        moved = jax.tree.map(lambda part: xp.moveaxis(part, 0, len(shape)), samples)
-        if not isinstance(moved, Mixture):
-            return cls(xp.full(moved.mean.shape, -np.log(count), moved.mean.dtype), moved)
-
-        def merged(part: Any) -> Any:
-            return part.reshape(*shape, -1, *part.shape[len(shape) + 2 :])
-
-        flat = jax.tree.map(merged, moved)
-        return cls(flat.log_weights - float(np.log(count)), flat.components)
+            return parts.take(0)
+        if log_weights is None:
+            log_weights = xp.full((count, *shape), -np.log(count), parts.mean.dtype)
+        mixed = jax.tree.map(lambda part: xp.moveaxis(part, 0, len(shape)), cls(log_weights, parts))
+        if not isinstance(inner := mixed.components, Mixture):
+            return mixed
+        flat = cls(mixed.log_weights[..., None] + inner.log_weights, inner.components)
+        return jax.tree.map(
+            lambda part: part.reshape(*shape, -1, *part.shape[len(shape) + 2 :]), flat
+        )
 
     def _weights(self) -> Any:
         # Weights that were rounded to float32 would shift a mean of 1e9 by hundreds.

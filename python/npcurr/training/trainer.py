@@ -39,6 +39,13 @@ class Counters:
     """Whether training ended before its last step."""
 
 
+class Predicting(NamedTuple):
+    """How the trained model predicts."""
+
+    latent_samples: int
+    widen: bool
+
+
 class Pending(NamedTuple):
     """A block that was sent to the device, and whose losses the curriculum has yet to see."""
 
@@ -68,7 +75,7 @@ class Trainer:
         curriculum: The sampler, weighter and pool.
         optimiser: How the weights move.
         device_count: How many of JAX's devices share a batch.
-        latent_samples: How many a latent model's predictions mix.
+        predicting: How the trained model predicts.
         params: Trained weights to go on from.
         clock: One that already times the run.
     """
@@ -80,8 +87,8 @@ class Trainer:
         model: Model,
         curriculum: Curriculum,
         optimiser: Optimiser,
-        device_count: int = 1,
-        latent_samples: int = 4,
+        device_count: int,
+        predicting: Predicting,
         params: Params = None,
         clock: Clock | None = None,
     ) -> None:
@@ -119,7 +126,7 @@ class Trainer:
         self._key = seeds.key_data(setup.seed, "steps")
         keys = (seeds.key_data(setup.seed, purpose) for purpose in ("model", "weighter"))
         self._start_inputs = (*keys, data.constants, params)
-        self._latent_samples = latent_samples
+        self._predicting = predicting
         self._state: Any = None
 
     @property
@@ -203,11 +210,17 @@ class Trainer:
             return not np.isnan(np.ravel(self._pending.losses)[len(self._pending.slots) - 1])
         return not self.counters.skips_in_a_row
 
-    def predictor(self, samples: int | None = None) -> Predictor:
+    def predictor(self, predicting: Predicting | None = None) -> Predictor:
         """The current model."""
-        params = self.program.packing.unpack(jax.device_get(self._state.params))
-        noise = latent_noise(samples or self._latent_samples, self.model)
-        return Predictor(self.model, params, self.source.scaling, noise, self.source.constants)
+        (samples, widen), source = predicting or self._predicting, self.source
+        return Predictor(
+            self.model,
+            self.program.packing.unpack(jax.device_get(self._state.params)),
+            source.scaling,
+            latent_noise(samples, self.model),
+            source.constants,
+            source.scaling.x.to_model(source.ranges.x) if widen else None,
+        )
 
     def best_predictor(self) -> Predictor:
         """The model that did best on the validation tasks, if any; else the current one."""
@@ -252,7 +265,9 @@ class Trainer:
     def _renew_pool(self) -> None:
         if self.pool is None:
             return
-        fitness = CurrentFitness(self.setup, self.step, partial(self.predictor, samples=1))
+        fitness = CurrentFitness(
+            self.setup, self.step, partial(self.predictor, Predicting(1, False))
+        )
         renewal = self.pool.renew(self.step, fitness)
         self.counters.extra_forward_passes += fitness.forward_passes
         if renewal is None or not len(renewal.slots):
