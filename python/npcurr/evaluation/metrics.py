@@ -17,11 +17,15 @@ def task_rmse(tasks: Tasks, prediction: Distribution) -> np.ndarray:
     return np.sqrt(tasks.target_mean((prediction.mean - tasks.targets_of(tasks.y)) ** 2))
 
 
-def _per_task(tasks: Tasks, prediction: Distribution) -> np.ndarray:
-    """[metrics, tasks that have targets]. Padding, often most of a batch, is not scored."""
+def per_task(tasks: Tasks, prediction: Distribution) -> np.ndarray:
+    """[metrics, tasks that have targets]: the squared error, NLL and CRPS, then the coverages.
+
+    Padding, often most of a batch, is not scored.
+    """
     places = np.nonzero(tasks.target_mask)
     y, found = tasks.targets_of(tasks.y)[places], prediction.take(places)
-    narrowest = 2 * np.abs(found.cdf(y) - 0.5)
+    # A value may have a chance of its own, as a bound does.
+    narrowest = 2 * np.maximum(found.cdf(np.nextafter(y, -np.inf)) - 0.5, 0.5 - found.cdf(y))
     _, task, counts = np.unique(places[0], return_inverse=True, return_counts=True)
     points = ((found.mean - y) ** 2, -found.log_prob(y), found.crps(y))
     means = np.stack([np.bincount(task, values) for values in points])
@@ -39,7 +43,12 @@ def assess(batches: Iterable[tuple[Tasks, Distribution]]) -> tuple[Scores, dict[
 
     Only a few numbers a task are kept, so the batches may be many.
     """
-    mse, nll, crps, *inside = np.concatenate([_per_task(*batch) for batch in batches], axis=1)
+    return summarise(np.concatenate([per_task(*batch) for batch in batches], axis=1))
+
+
+def summarise(of_tasks: np.ndarray) -> tuple[Scores, dict[str, float]]:
+    """As `assess`, from what `per_task` gives."""
+    mse, nll, crps, *inside = of_tasks
     coverage = {str(level): float(row.mean()) for level, row in zip(_LEVELS, inside, strict=True)}
     scores = Scores(
         nll=float(nll.mean()),
