@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from typing import Any, Self
@@ -31,7 +32,7 @@ class Trained:
 
     @classmethod
     def of(cls, settings: Settings, predictor: Predictor, trainer: Trainer) -> Self:
-        source = trainer.source
+        source, predictor = trainer.source, replace(predictor, compile_quickly=False)
         return cls(settings, predictor, trainer.step, source.ranges, source.metadata)
 
     @property

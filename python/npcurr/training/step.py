@@ -79,6 +79,7 @@ class Program:
     task_shapes: Tasks
     """A `ShapeDtypeStruct` for each array of one task."""
     constant_shapes: ByValue[Any]
+    compile_quickly: bool = False
 
     @cached_property
     def _mesh(self) -> Mesh:
@@ -143,7 +144,7 @@ class Program:
         on_each_device = jax.shard_map(
             self._run_block, mesh=self._mesh, in_specs=whole, out_specs=whole, check_vma=False
         )
-        return compiled(on_each_device)
+        return compiled(on_each_device, self.compile_quickly)
 
     def _run_block(self, state: State, data: Data, block: Block) -> tuple[State, Report]:
         def advance(row: jax.Array, carried: tuple[State, Report]) -> tuple[State, Report]:

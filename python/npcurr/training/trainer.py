@@ -118,6 +118,7 @@ class Trainer:
                 used,
                 task_shapes,
                 ByValue(_shapes(data.constants)),
+                self.budget.visits <= source.few_visits,
             )
         )
         if params and _shapes(params) != _shapes(self.program.param_shapes):
@@ -220,6 +221,7 @@ class Trainer:
             latent_noise(samples, self.model),
             source.constants,
             source.scaling.x.to_model(source.ranges.x) if widen else None,
+            self.program.compile_quickly,
         )
 
     def best_predictor(self) -> Predictor:
