@@ -2,6 +2,7 @@
 
 from dataclasses import fields
 
+import numpy as np
 import pandas as pd
 
 from npcurr.tables.dataset import open_table, read_dataset
@@ -36,6 +37,13 @@ def dataset(data, **given):
 def long_table(series=40):
     rows = [(f"s{s}", f"g{s // 4}", x, s + x / 100) for s in range(series) for x in range(5)]
     return pd.DataFrame(rows, columns=["id", "group", "x", "y"])
+
+
+def as_table(y, x=None):
+    """From [series, points]."""
+    x = np.broadcast_to(np.arange(y.shape[1]) if x is None else x, y.shape)
+    ids = np.repeat(np.arange(len(y)), y.shape[1])
+    return pd.DataFrame({"id": ids, "x": x.ravel(), "y": y.ravel()})
 
 
 def with_x(*cells):

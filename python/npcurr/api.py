@@ -110,7 +110,7 @@ def _observers(callbacks: Callbacks, progress: bool) -> Observers:
 
 
 def _illustrate(folder: Path, trainer: Any) -> None:
-    from npcurr.reports.fits import write_fits
+    from npcurr.reports.predictions import write_fits
 
     write_fits(folder, trainer.best_predictor(), trainer.source)
 

@@ -24,10 +24,8 @@ from npcurr.experiments.trained import Trained
 from npcurr.inference import joint
 from npcurr.inference.prediction import Prediction
 from npcurr.inference.queries import Query
-from npcurr.models.distributions import backend_of
 from npcurr.tables import options
 from npcurr.tables.comparison import Comparison
-from npcurr.tables.logarithm import LogNormal
 from npcurr.tasks import ArrayTasks, Simulator, TaskSet
 
 if TYPE_CHECKING:
@@ -61,14 +59,14 @@ class TrainedModel(Trained):
 
     def predict(self, x_context: ArrayLike, y_context: ArrayLike, x: ArrayLike) -> Prediction:
         """The distribution of y at each x, given the context, in NumPy arrays."""
-        return self._outward(self.predictor.predict(*self._inward(x_context, y_context, x)))
+        return self.predictor.predict(*self._inward(x_context, y_context, x))
 
     def distribution(self, x_context: Any, y_context: Any, x: Any) -> Prediction:
         """As `predict`, in JAX's float32: `jit`, `vmap` and `grad` work through it.
 
         Each new shape compiles, and JAX arrays' values are not checked.
         """
-        return self._outward(self.predictor.distribution(*self._inward(x_context, y_context, x)))
+        return self.predictor.distribution(*self._inward(x_context, y_context, x))
 
     def sample(
         self,
@@ -87,8 +85,7 @@ class TrainedModel(Trained):
         the mean for one latent sample each, which leaves out most of the uncertainty.
         """
         query = Query.of(*self._inward(x_context, y_context, x), self.predictor.scaling)
-        found = joint.sample(self.predictor, query, count, seed, autoregressive is not False)
-        return np.exp(found) if self.settings.log_y else found
+        return joint.sample(self.predictor, query, count, seed, autoregressive is not False)
 
     def log_prob(
         self, x_context: ArrayLike, y_context: ArrayLike, x: ArrayLike, y: ArrayLike
@@ -98,10 +95,7 @@ class TrainedModel(Trained):
         Each target is predicted from the context and the targets before it. A NaN y is left out.
         """
         query = Query.of(*self._inward(x_context, y_context, x), self.predictor.scaling)
-        modelled = self._modelled("y", y)
-        found = joint.log_prob(self.predictor, query, modelled)
-        if self.settings.log_y:
-            found -= np.nansum(np.reshape(modelled, (len(found), -1)), axis=1)
+        found = joint.log_prob(self.predictor, query, self._checked("y", y))
         return found if len(query.shape) == 3 else float(found[0])
 
     def plot(
@@ -147,22 +141,28 @@ class TrainedModel(Trained):
         at: Any = None,
         *,
         grid: int | None = None,
+        horizon: int | None = None,
+        fill: bool = False,
         quantiles: Sequence[float] = (0.05, 0.5, 0.95),
+        above: Sequence[float] = (),
         plot: str | Path | None = None,
         **reading: Any,
     ) -> pd.DataFrame:
         """One row of predictions for each row of `at`, in its order.
 
         Args:
-            context: The points known so far: the id, x and y columns of training. Like `at`, it
-                is a file's path, a pandas or Polars DataFrame, or an Arrow table.
-            at: The wanted rows: the id and x columns.
+            context: The points known so far: the id, x and y columns and covariates of training.
+                Like `at`, it is a file's path, a pandas or Polars DataFrame, or an Arrow table.
+            at: The wanted rows: the id and x columns, and the covariates.
             grid: In place of `at`, this many points across the training range for each series.
+            horizon: In place of `at`, this many steps after each series' last y.
+            fill: In place of `at`, the context's own rows in which a y is empty.
             quantiles: The levels to report.
+            above: For each of these values, report the chance that y exceeds it.
             plot: Where to save a picture of the first few series.
             **reading: How the files are written: `separator`, `decimal`, `date_format` and so on.
         """
-        from npcurr.tables.forecasts import predict_table
+        from npcurr.tables.forecasts import Question, predict_table
 
         if plot:
             plot = files.output_path(plot, [context, at, self.settings.data])
@@ -170,10 +170,9 @@ class TrainedModel(Trained):
             self.predictor,
             self.schema,
             self.ranges,
+            self.metadata.get("step"),
             context,
-            at,
-            grid,
-            quantiles,
+            Question(at, grid, horizon, fill, quantiles, above),
             self._reading(reading),
         )
         if plot:
@@ -207,26 +206,23 @@ class TrainedModel(Trained):
         return {name: metrics.score(metrics.predictions(self.predictor, batches))}
 
     def score_table(self, data: Any, **reading: Any) -> Comparison:
-        """The comparison that ends training, on the run's test series or new ones in `data`."""
-        from npcurr.tables import baselines
-        from npcurr.tables.held_out import recall_seen, unseen_series
+        """The comparison that ends training, on the run's own table or the new series of `data`."""
+        from npcurr.tables import held_out
 
-        if not self.settings.is_table:
+        own = self.settings
+        if not own.is_table:
             raise InputError(
                 "this model was not trained on a table, so it has no columns or baselines"
             )
-        own, schema = self.settings, self.schema
         if data is None:
             tasks = assembly.tasks(assembly.with_objects(own, (), {"data": None}), self.metadata)
             assembly.check_same_tasks(tasks, self.metadata)
-            return baselines.compare(self.predictor, tasks.dataset.test, schema)
-        how = self._reading(reading, is_own_file=files.is_same(data, own.data))
-        # Standard input can be read only once.
-        tables = [(data, how), (own.data, own.reading())]
-        tables = [table for table in tables if not options.is_standard_input(table[0])]
-        seen = recall_seen(self.metadata, own.columns(), tables)
-        series = unseen_series(data, own.columns(), how, schema, self.ranges, seen)
-        return baselines.compare(self.predictor, series, schema)
+            return held_out.score_own(self.predictor, tasks.dataset)
+        given = data, self._reading(reading, is_own_file=files.is_same(data, own.data))
+        original = own.data, own.reading()
+        return held_out.score(
+            self.predictor, self.metadata, self.ranges, own.columns(), given, original
+        )
 
     def _reading(self, given: Mapping[str, Any], is_own_file: bool = False) -> options.Reading:
         """Numbers and dates are taken to be written as in training, unless the caller says how."""
@@ -245,18 +241,10 @@ class TrainedModel(Trained):
             raise InputError(
                 "this model was trained on windows; use predict_table, which cuts them"
             )
-        return x_context, self._modelled("y_context", y_context), x
+        return x_context, self._checked("y_context", y_context), x
 
-    def _modelled(self, name: str, y: Any) -> Any:
-        if not self.settings.log_y:
-            return y
-        if not isinstance(y, jax.Array) and (np.asarray(y, float) <= 0).any():
+    def _checked(self, name: str, y: Any) -> Any:
+        is_known = self.settings.log_y and not isinstance(y, jax.Array)
+        if is_known and (np.asarray(y, float) <= 0).any():
             raise InputError(f"{name} must be positive: this model was trained with log_y")
-        return backend_of(y).numpy.log(y)
-
-    def _outward(self, found: Prediction) -> Prediction:
-        return (
-            replace(found, distribution=LogNormal(found.distribution))
-            if self.settings.log_y
-            else found
-        )
+        return y

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import npcurr
@@ -19,7 +20,7 @@ FORMAT_1 = Path(__file__).parent / "format1"
     ("name", "mean_and_std", "nll"),
     [
         ("synthetic", [[-0.0027, 0.0359], [1.2211, 1.2806]], 1.44),
-        ("table", [[2.3202, 5.9357], [1.2434, 4.3642]], 4.60),
+        ("table", [[2.3202, 5.9357], [1.2434, 4.3642]], 3.12),
     ],
 )
 def test_a_run_of_format_1_loads_and_resumes(tmp_path, name, mean_and_std, nll):
@@ -35,8 +36,10 @@ def test_a_run_of_format_1_loads_and_resumes(tmp_path, name, mean_and_std, nll):
 
 def test_a_run_of_format_1_knows_its_training_series(caplog):
     model, table = npcurr.load(FORMAT_1 / "table"), FORMAT_1 / "growth.csv"
-    assert npcurr.evaluate(model, data=table)
-    assert "trained or validated on, and scored 2" in caplog.text
+    own = npcurr.evaluate(model, data=table)["height | mixed | model"]
+    frame = pd.read_csv(table, dtype={"plant": str})
+    assert npcurr.evaluate(model, data=frame[1:])["height | mixed | model"] != own
+    assert "no record of its training series" in caplog.text
 
 
 def test_a_study_of_format_1_keeps_its_verdict(tmp_path):

@@ -42,6 +42,7 @@ def run(tmp_path_factory):
         width=16,
         depth=1,
         steps=4,
+        folds=2,
         batch_size=8,
         devices=1,
         out=tmp_path_factory.mktemp("trial"),
@@ -174,13 +175,12 @@ def test_empty_tables(model, saved):
 def test_evaluate_leaves_out_the_series_of_training(run, caplog):
     own = trial(list(range(30)), 0).sample(frac=1, random_state=0)
     np.testing.assert_equal(npcurr.evaluate(run, data=own), nan_for_none(run.summary["comparison"]))
-    assert (
-        "left out 27 series that the model was trained or validated on, and scored 3" in caplog.text
-    )
-    npcurr.evaluate(run, data=pd.concat([own, trial([f"new {n}" for n in range(5)], 1)]))
-    assert (
-        "left out 27 series that the model was trained or validated on, and scored 8" in caplog.text
-    )
+    new = trial([f"new {n}" for n in range(5)], 1)
+    found = npcurr.evaluate(run, data=pd.concat([own, new]))
+    assert "left out 30 series that the model was trained on, and scored 5" in caplog.text
+    np.testing.assert_equal(found, npcurr.evaluate(run, data=new))
+    with pytest.raises(npcurr.InputError, match="trained on every series"):
+        npcurr.evaluate(run, data=own[own.plant > 0])
 
 
 def nan_for_none(rows):

@@ -14,12 +14,11 @@ from npcurr.tables.series import Series
 from small_tables import dataset, long_table, options, schema_and_rows
 
 
-def test_groups_stay_together_and_the_order_of_rows_changes_nothing():
-    split = dataset(long_table(), group=["group"])
-    groups = [set(part.y[:, 0] // 4) for part in (split.train, split.validation, split.test)]
-    assert [len(part) for part in groups] == [6, 2, 2] and len(set.union(*groups)) == 10
+def test_the_order_of_rows_changes_nothing_but_the_groups_do():
+    found = dataset(long_table(), group=["group"])
     shuffled = long_table().sample(frac=1, random_state=0)
-    assert dataset(shuffled, group=["group"]).fingerprint == split.fingerprint
+    assert dataset(shuffled, group=["group"]).fingerprint == found.fingerprint
+    assert dataset(long_table()).fingerprint != found.fingerprint
 
 
 def with_typing_errors(column):
@@ -31,8 +30,7 @@ def with_typing_errors(column):
 @pytest.mark.parametrize("column", ["x", "y"])
 def test_far_values_are_kept_and_named_by_row(caplog, column):
     frame = with_typing_errors(column)
-    split = dataset(frame)
-    kept = np.concatenate([getattr(part, column) for part in split[1:4]])
+    kept = getattr(dataset(frame).series, column)
     assert sorted(kept.ravel()) == sorted(frame[column])
     assert f"kept 3 values of {column!r}" in caplog.text and "--missing" in caplog.text
     assert all(f"in data row {row}" in caplog.text for row in (6, 55, 66))
@@ -63,7 +61,7 @@ def test_tables_that_cannot_be_learnt_are_refused(frame, given, message):
 
 
 def test_large_values_throughout_are_no_error():
-    assert dataset(long_table().assign(x=lambda frame: frame.x * 1e30)).train.x.max() == 4e30
+    assert dataset(long_table().assign(x=lambda frame: frame.x * 1e30)).series.x.max() == 4e30
 
 
 LONDON = pd.DataFrame(
@@ -98,19 +96,18 @@ def test_a_table_of_format_1_is_known_again(frame, dates, window, fingerprint):
     """Release 0.1 gave these fingerprints: it blanked far values, and cut days at UTC midnight."""
     schema = Schema(["id"], ["x"], ["y"], [Kind("time" if dates else "quantity")], window)
     found = as_fingerprinted(read_by_schema(frame, *options(decimal="."), schema), fingerprint)
-    assert found.train.fingerprint().startswith(fingerprint[:24])
-    np.testing.assert_equal(Seen.of(found), Seen.of(read_by_schema(frame, *options(), schema)))
+    assert found.fingerprint == fingerprint
     assert as_fingerprinted(read_by_schema(frame[1:], *options(), schema), fingerprint) is None
 
 
 @pytest.mark.parametrize(
     ("change", "count"),
     [
-        (lambda frame: frame.sample(frac=1, random_state=0), 36),
-        (lambda frame: frame[frame.x < 3], 36),
-        (lambda frame: pd.concat([frame, frame.assign(x=frame.x + 5)]), 36),
-        (lambda frame: frame.assign(id="new " + frame.id), 36),
-        (lambda frame: frame.assign(y=np.nextafter(frame.y, 99)), 36),
+        (lambda frame: frame.sample(frac=1, random_state=0), 40),
+        (lambda frame: frame[frame.x < 3], 40),
+        (lambda frame: pd.concat([frame, frame.assign(x=frame.x + 5)]), 40),
+        (lambda frame: frame.assign(id="new " + frame.id), 40),
+        (lambda frame: frame.assign(y=np.nextafter(frame.y, 99)), 40),
         # Another study with the same ids, and the same first values.
         (lambda frame: frame.assign(y=frame.y + frame.x), 0),
     ],
@@ -127,6 +124,10 @@ def test_the_series_of_training_are_recognised(change, count):
         ({"strategy": "genetic"}, "family's parameters"),
         ({"tasks": "noisy"}, "not both"),
         ({"y": "x"}, "more than once"),
+        ({"covariates": "y"}, "more than once"),
+        ({"y_range": [1, 0]}, "a least value and a greater"),
+        ({"y_range": [0, 10]}, "runs from 0 to 39.04, outside"),
+        ({"folds": 1}, "folds"),
     ],
 )
 def test_settings_that_do_not_suit_a_table_are_refused(tmp_path, given, message):

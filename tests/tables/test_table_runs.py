@@ -1,24 +1,15 @@
 """From a table to predictions."""
 
 import io
-import re
 import shutil
 
-import jax
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import integrate
 
 import npcurr
 from growth_curves import plants
 from npcurr.cli import main
-from npcurr.evaluation.scores import Scores
-from npcurr.models import Gaussian, Mixture
-from npcurr.tables.comparison import Comparison, Row
-from npcurr.tables.logarithm import LogNormal
-from npcurr.tables.population_gp import Curve, PopulationGP
-from npcurr.tasks import Tasks
 from plugins import Interrupting
 from small_runs import outcome
 
@@ -29,10 +20,12 @@ OPTIONS = {
     "model": "cnp",
     "width": 16,
     "depth": 1,
-    "steps": 400,
+    "steps": 96,
+    "folds": 2,
+    "augment": 0.2,
     "batch_size": 8,
     "devices": 1,
-    "eval_every": 200,
+    "eval_every": 48,
     "strategy": "plugins:Interrupting+screenernet",
     "progress": False,
 }
@@ -77,18 +70,7 @@ def test_training_ends_with_a_comparison_that_evaluate_repeats(run, file, capsys
     assert rows["mass | mixed | model"]["rmse"] < 0.2
     assert npcurr.evaluate(run)["mass | mixed | model"] == rows["mass | mixed | model"]
     main(["evaluate", str(run.path), "--data", str(file)])
-    assert "height: on RMSE" in capsys.readouterr().out
-
-
-def test_a_winning_baseline_is_named():
-    rows = [
-        Row("y", "mixed", method, Scores(0, rmse, 0, crps, 0, 0))
-        for method, rmse, crps in [("model", 2.0, 1.0), ("interpolation", 1.0, 1.001)]
-    ]
-    assert Comparison(rows).verdicts() == [
-        "y: on RMSE interpolation beats the model by 50%; "
-        "on CRPS the model ties with interpolation."
-    ]
+    assert "height, forecasting, on 61 held-out series: on CRPS it" in capsys.readouterr().out
 
 
 def test_predict_answers_each_row_in_order(run, tmp_path, capsys):
@@ -155,7 +137,7 @@ def test_a_grid_over_frames_with_series_of_any_length(run):
 
 
 def test_resuming_needs_the_same_table(run, file, tmp_path):
-    copy, Interrupting.countdown = shutil.copy(file, tmp_path), 11
+    copy, Interrupting.countdown = shutil.copy(file, tmp_path), 3
     with pytest.raises(npcurr.Interrupted):
         npcurr.train(data=copy, out=tmp_path / "run", **OPTIONS)
     with open(copy, "a") as changed:  # noqa: PTH123
@@ -175,6 +157,7 @@ def test_windows_of_one_long_series_on_a_log_scale(tmp_path):
     frame = pd.DataFrame({"t": hours, "v": 1e-9 * np.exp(level + np.sin(hours * np.pi / 6))})
     options = OPTIONS | {
         "id": None,
+        "augment": 0,
         "x": "t",
         "y": "v",
         "steps": 20,
@@ -190,60 +173,3 @@ def test_windows_of_one_long_series_on_a_log_scale(tmp_path):
     starts = pd.read_csv(tmp_path / "tasks.csv")["t from"]
     assert starts.is_unique and (starts % 12 == 0).all()
     assert f"{len(starts)} learnable" in (tmp_path / "report.html").read_text()
-
-
-def test_a_log_prediction_is_a_density_of_y():
-    prediction = LogNormal(
-        Mixture.over_first_axis(Gaussian(np.array([[0.1], [0.6]]), np.array([[0.3], [0.2]])))
-    )
-
-    def moment(power, high=30):
-        return integrate.quad(lambda y: y**power * np.exp(prediction.log_prob(y).item()), 0, high)[
-            0
-        ]
-
-    assert [moment(0), moment(0, prediction.quantile(0.2).item())] == pytest.approx([1, 0.2])
-    assert [prediction.mean, prediction.std**2] == pytest.approx(
-        [moment(1), moment(2) - moment(1) ** 2]
-    )
-    assert prediction.log_prob(-1) == -np.inf
-
-
-def test_the_population_gp_agrees_with_the_textbook_formula():
-    rng = np.random.default_rng(0)
-    x, y, given = rng.normal(size=(6, 2)), rng.normal(size=6), np.array([True, False, True, True])
-    curve = Curve(
-        np.array([[-9.0, 9], [-9, 9]]),
-        np.array([[-9.0, 9], [1, 1]]),
-        np.log([1.0, 2]),
-        np.log([1, 0.5, 0.3, 0.2]),
-    )
-    gp = PopulationGP(Curve(*(part[None] for part in curve)))
-    mean, std = jax.jit(gp.posterior)(
-        Tasks(x[None], y[None, :, None], given[None, :, None], np.ones((1, 2, 1), bool))
-    )
-    r = np.sqrt(3) * np.linalg.norm((x[:, None] - x) / [1, 2], axis=-1)
-    kernel, prior = (1 + r) * np.exp(-r) + 0.25 + 0.09 * x @ x.T + 0.04 * np.eye(6), x[:, 0] + 1
-    for point in range(6):
-        others = [other for other in (0, 2, 3) if other != point]
-        weights = np.linalg.solve(kernel[np.ix_(others, others)], kernel[others, point])
-        assert mean[0, point, 0] == pytest.approx(
-            prior[point] + weights @ (y - prior)[others], abs=1e-3
-        )
-        assert std[0, point, 0] ** 2 == pytest.approx(
-            kernel[point, point] - weights @ kernel[others, point], abs=1e-3
-        )
-
-
-def test_no_factorisation_is_batched_on_the_cpu():
-    """Batched ones can deadlock XLA's thread pool when several devices run them at once."""
-    gp = PopulationGP(Curve(*(np.ones((2, *shape)) for shape in [(1, 3), (1, 3), (1,), (4,)])))
-    x, y = np.ones((5, 7, 1)), np.ones((5, 7, 2))
-
-    def both(y):
-        return gp.posterior(Tasks(x, y, y > 0, y > 0)), gp.blend(x, y, x[:, 0], y)
-
-    found = re.findall(
-        r"f32\[([\d,]+)\] = (?:cholesky|triangular_solve)", str(jax.make_jaxpr(both)(y))
-    )
-    assert set(found) == {"7,7"}

@@ -16,22 +16,28 @@ def predict(
     context: Path,
     at: Path | None = None,
     grid: int | None = None,
+    horizon: int | None = None,
+    fill: bool = False,
     out: Path | None = None,
     quantiles: tuple[float, ...] = (0.05, 0.5, 0.95),
+    above: tuple[float, ...] = (),
     plot: Path | None = None,
     trust: Annotated[tuple[str, ...], TRUST] = (),
     reading: Annotated[Reading | None, READING] = None,
 ) -> None:
-    """Predict new series from their first few points.
+    """Forecast series, or fill in their gaps, from the points known so far.
 
     Args:
         run: The run's folder.
         context: A table of the points known so far, with the id, x and y columns of training.
             For standard input, give -.
-        at: A table of the wanted rows, with the id and x columns.
+        at: A table of the wanted rows, with the id and x columns and any covariates.
         grid: In place of --at, this many points across the training range for each series.
+        horizon: In place of --at, this many steps after each series' last y.
+        fill: In place of --at, the context's own rows in which a y is empty.
         out: A .csv, .tsv or .parquet file; by default CSV on standard output.
         quantiles: The levels to report.
+        above: For each of these values, report the chance that y exceeds it.
         plot: A .png, .svg or .pdf file for a picture of the first few series.
     """
     from npcurr.tables.writer import SUFFIXES, save_table, write_table
@@ -41,7 +47,15 @@ def predict(
     model = npcurr.load(run, trust=trust)
     out = out and files.output_path(out, [context, at, model.settings.data])
     frame = model.predict_table(
-        context, at, grid=grid, quantiles=quantiles, plot=plot, **given(reading)
+        context,
+        at,
+        grid=grid,
+        horizon=horizon,
+        fill=fill,
+        quantiles=quantiles,
+        above=above,
+        plot=plot,
+        **given(reading),
     )
     if out is None:
         write_table(frame, sys.stdout.buffer, ".csv")

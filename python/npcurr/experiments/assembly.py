@@ -82,7 +82,7 @@ def tasks(settings: Settings, metadata: Mapping[str, Any] | None = None) -> Any:
         dataset = read_dataset(*table)
     from npcurr.tables.source import TableTasks
 
-    found = TableTasks(dataset, settings.augment)
+    found = _from_settings(TableTasks, settings, dataset=dataset)
     return found.as_stored(metadata["fingerprint"]) if metadata else found
 
 

@@ -13,10 +13,14 @@ class Options(TypedDict, total=False):
     id: str | Sequence[str]
     x: str | Sequence[str]
     y: str | Sequence[str]
+    covariates: str | Sequence[str]
     group: str | Sequence[str]
+    folds: int
+    y_range: Sequence[float]
     window: str | float
     log_y: bool
     augment: float
+    patience: int
     separator: str
     decimal: Literal[".", ","]
     thousands: Literal[",", ".", " ", "'"]

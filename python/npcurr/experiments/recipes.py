@@ -60,7 +60,17 @@ _TRANSFORMER: Layer = {
     "weight_decay": 0.05,
 }
 _GP: Layer = {"batch_size": 16, "weight_decay": 0.05}
-_TABLE: Layer = {"model": "tnp", "width": 32, "depth": 3, "steps": 5000, "weight_decay": 0.1}
+_TABLE: Layer = {
+    "model": "tnp",
+    "width": 16,
+    "depth": 1,
+    "steps": 960,
+    "batch_size": 16,
+    "optimiser": "adamw",
+    "weight_decay": 0.1,
+}
+STOPPING_EARLY: Layer = {"patience": 3}
+"""For a table, unless the caller says how long to train."""
 _GOING_ON: Layer = {"learning_rate": 1e-3, "weight_decay": 0.05}
 """Gentle enough that a trained model keeps what it knows."""
 

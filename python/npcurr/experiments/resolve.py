@@ -15,7 +15,7 @@ from npcurr.curricula import ActiveBias, Fresh, Uniform
 from npcurr.curricula.curriculum import Curriculum
 from npcurr.errors import InputError
 from npcurr.experiments import assembly, migrations, names
-from npcurr.experiments.recipes import PRESETS, recipe
+from npcurr.experiments.recipes import PRESETS, STOPPING_EARLY, recipe
 from npcurr.experiments.settings import NAMED, Architecture, Settings, Table
 
 _LEAST_VISITS_FOR_A_VARIANCE = 3
@@ -30,7 +30,8 @@ def resolve(
 ) -> Settings:
     """Options override the file, the file the preset, and the preset our recipe.
 
-    `trust` is for the model that `init` names, and `defaults` override the recipe.
+    `trust` is for the model that `init` names, and `defaults` override the recipe. Only a study
+    has those, and its runs never stop early, so that their curves can be compared.
     """
     given = {name: value for name, value in options.items() if value is not None}
     given = _from_file(config, given) | given
@@ -53,6 +54,8 @@ def resolve(
             names.tasks(asked.tasks)
     has_curriculum = parts.pool or not isinstance(parts.sampler, Uniform) or "pool_size" in given
     layer = recipe(names.model_name(asked.model), asked.tasks, bool(has_curriculum), asked.goes_on)
+    if asked.is_table and "steps" not in given and defaults is None:
+        layer = layer | STOPPING_EARLY
     settings = validate(layer | dict(defaults or {}) | given)
     _check_combination(settings, parts)
     return settings
@@ -172,9 +175,18 @@ def _check_table(settings: Settings, parts: Curriculum) -> None:
     )
     if not (settings.x and settings.y):
         raise InputError("a table needs --x and --y, and --id to tell its series apart")
-    columns = [name.strip().casefold() for name in settings.id + settings.x + settings.y]
+    if settings.y_range and not (
+        len(settings.y_range) == 2 and settings.y_range[0] < settings.y_range[1]
+    ):
+        raise InputError(f"y_range must be a least value and a greater one, got {settings.y_range}")
+    named = settings.id + settings.x + settings.y
+    columns = [name.strip().casefold() for name in named]
+    # A part of the id, such as the month, may well describe its series.
+    columns += [name.strip().casefold() for name in settings.covariates if name not in settings.id]
     if repeated := next((name for name in columns if columns.count(name) > 1), None):
-        raise InputError(f"column {repeated!r} is named more than once among --id, --x and --y")
+        raise InputError(
+            f"column {repeated!r} is named more than once among --id, --x, --y and --covariates"
+        )
 
 
 def _check_combination(settings: Settings, parts: Curriculum) -> None:

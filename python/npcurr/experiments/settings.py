@@ -80,14 +80,24 @@ class Table(Strict):
     """The input columns, numbers or dates."""
     y: Columns = []
     """The columns to predict."""
+    covariates: Columns = []
+    """Columns of numbers or categories that are known wherever y is wanted."""
     group: Columns = []
-    """Series that agree in these columns stay on one side of the train/test split."""
+    """Series that agree in these columns are held out together."""
+    folds: int = Field(4, ge=2, le=16)
+    """The series are held out in this many parts, each from a network of its own."""
+    y_range: Annotated[list[float], Field(max_length=2)] = []
+    """The least and the greatest possible y; either may be inf. By default the least is 0 if no y
+    is negative."""
     window: Annotated[str, BeforeValidator(str)] | None = None
     """Cut series into windows of this length in the first x, such as 24 or 7d."""
     log_y: bool = False
-    """Model the logarithm of y."""
-    augment: Share = 0.2
+    """Model the logarithm of y, in place of a transform that is learnt."""
+    augment: Share = 0.0
     """The most of a series' variance that a visit swaps for a draw from the population."""
+    patience: int = Field(0, ge=0, le=12)
+    """Stop after this many of the run's 12 checks bring no gain on held-out series; 0 for never.
+    It is 3 unless steps is given."""
 
 
 class Reading(Strict):
@@ -260,4 +270,6 @@ class Settings(Running, Strategies, Optimisation, Architecture, TaskShapes, Read
         return options.Reading(**{name: getattr(self, name) for name in Reading.model_fields})
 
     def columns(self) -> options.Columns:
-        return options.Columns(self.id, self.x, self.y, self.group, self.window, self.log_y)
+        return options.Columns(
+            self.id, self.x, self.y, self.group, self.window, self.log_y, self.covariates
+        )

@@ -1,28 +1,26 @@
 """A picture of a few tasks: their points, and the model's mean and 90% band."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from npcurr import files
 from npcurr.arithmetic import ceil_divide
 from npcurr.errors import InputError
 from npcurr.inference.predictor import Predictor
 from npcurr.models import Distribution
-from npcurr.tasks import Source, Tasks
+from npcurr.tasks import Tasks
 from npcurr.tasks.transforms import Ranges
 
 GRID_POINTS = 128
 _MAP_SIDE = 48
-_MOST_PANELS, _COLUMNS = 6, 3
+MOST_PANELS, _COLUMNS = 6, 3
 
 
 def panels(count: int) -> tuple[Figure, list[Axes]]:
-    count = min(count, _MOST_PANELS)
+    count = min(count, MOST_PANELS)
     rows, columns = ceil_divide(count, _COLUMNS), min(count, _COLUMNS)
     figure = Figure(figsize=(1 + 3.4 * columns, 0.5 + 2.9 * rows), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
@@ -31,7 +29,7 @@ def panels(count: int) -> tuple[Figure, list[Axes]]:
 def draw_band(
     axes: Axes,
     x: np.ndarray,
-    band: Sequence[np.ndarray],
+    band: Sequence[np.ndarray] | np.ndarray,
     context: Sequence[np.ndarray],
     centre: str,
 ) -> None:
@@ -51,9 +49,9 @@ def finish(figure: Figure) -> Figure:
     return figure
 
 
-def draw_fits(model: Predictor, tasks: Tasks, x_name: str = "x", y_name: str = "y") -> Figure:
+def draw_fits(model: Predictor, tasks: Tasks) -> Figure:
     """Shows the first output. With x wider than 1, it is drawn against its observed value."""
-    tasks = tasks.take(slice(_MOST_PANELS))
+    tasks = tasks.take(slice(MOST_PANELS))
     x_context, x_target = tasks.context_of(tasks.x), tasks.targets_of(tasks.x)
     y_context = np.where(tasks.context_mask, tasks.context_of(tasks.y), np.nan)
     y_target = np.where(tasks.target_mask, tasks.targets_of(tasks.y), np.nan)[..., 0]
@@ -77,14 +75,9 @@ def draw_fits(model: Predictor, tasks: Tasks, x_name: str = "x", y_name: str = "
             axes.vlines(y_target[task], low, high, alpha=0.4, label="90% band")
             axes.plot(y_target[task], mean, ".", label="mean")
             axes.axline((mean.mean(),) * 2, slope=1, color="grey", lw=0.5)
-        axes.set_xlabel(x_name if is_curve else f"observed {y_name}", parse_math=False)
-        axes.set_ylabel(y_name if is_curve else f"predicted {y_name}", parse_math=False)
+        axes.set_xlabel("x" if is_curve else "observed y")
+        axes.set_ylabel("y" if is_curve else "predicted y")
     return finish(figure)
-
-
-def write_fits(folder: Path, model: Predictor, source: Source) -> None:
-    figure = draw_fits(model, next(source.test_batches()), *source.axis_names)
-    files.write_figure(folder / "fits.png", figure)
 
 
 def draw_task(

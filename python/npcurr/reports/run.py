@@ -21,7 +21,7 @@ def write_run_report(folder: RunFolder) -> Path:
     groups = {label(settings.strategy): {settings.seed: result}}
     test, comparison = result.summary.test, result.summary.comparison
     lead = [
-        *(comparison.verdicts() if comparison else []),
+        *(comparison.sentences() if comparison else []),
         f"On the test tasks the NLL is {number(test.nll)} and the RMSE {number(test.rmse)}. "
         f"The 90% intervals hold {number(test.coverage_90, '.1%')} of the points.",
         "One run cannot say whether its curriculum helped; npcurr compare can.",

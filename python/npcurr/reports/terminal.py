@@ -30,7 +30,7 @@ def print_table(table: Table) -> None:
 def print_scores(rows: Mapping[str, Scores] | Comparison) -> None:
     print_table(scores_table(rows))
     if isinstance(rows, Comparison):
-        print(*rows.verdicts(), sep="\n")
+        print(*rows.sentences(), sep="\n")
 
 
 def print_run(run: Run) -> None:

@@ -1,5 +1,7 @@
 """Columns that describe a series or a row: numbers, or categories. Any cell may be missing."""
 
+import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +12,11 @@ from npcurr.tables.cells.column import Column, matches
 from npcurr.tables.cells.keys import as_number, read_keys
 from npcurr.tables.cells.numbers import try_numbers
 from npcurr.tables.cells.times import read_quantities
+from npcurr.tables.reader import RawTable
 
-UNKNOWN = -1
-"""The code of a category that training did not have."""
+_log = logging.getLogger("npcurr")
+_MOST_CATEGORIES = 200
+"""The time to fit the population grows with the cube of their number."""
 
 
 @dataclass(frozen=True)
@@ -22,34 +26,98 @@ class Covariate:
     Args:
         name: The column's name.
         categories: Its sorted keys, or None if it holds numbers.
+        varying: Whether it changes along any series.
     """
 
     name: str
     categories: list[str] | None = None
+    varying: bool = True
 
     @classmethod
-    def of(cls, name: str, column: Column, categorical: bool | None = None) -> "Covariate":
-        """By default a column holds numbers if most of its values are, and none is like `007`.
+    def of(cls, name: str, column: Column, series: np.ndarray) -> "Covariate":
+        """A column holds numbers if most of its values are, and none is like `007`.
 
         A word among numbers is then an error in `read`, and not a reason to call all categories.
+        `series` is each cell's.
         """
-        if categorical is None:
-            categorical = not _holds_numbers(column)
-        return cls(name, _categories(column)[0] if categorical else None)
+        found = cls(name, None if _holds_numbers(column) else _commonest_categories(column))
+        values = found.read(column)
+        least, most = _extremes(values, series, series.max(initial=-1) + 1)
+        return cls(name, found.categories, bool((least < most).any()))
 
     def read(self, column: Column) -> np.ndarray:
-        """Each cell's number, or its index into `categories`, or `UNKNOWN`; NaN where missing.
-
-        For the rows of a `Rows`, give `raw.cells_at(name, rows.numbers)`.
-        """
+        """Each cell's number, or its index into `categories`; NaN where missing or new."""
         if self.categories is None:
             return read_quantities(column)
         keys, places = _categories(column)
         # As with ids, a text such as 1.50 meets the number 1.5 where nothing meets it exactly.
         known = {as_number(key): code for code, key in enumerate(self.categories)}
         known |= {key: code for code, key in enumerate(self.categories)}
-        codes = [known.get(key, known.get(as_number(key), UNKNOWN)) for key in keys]
+        codes = [known.get(key, known.get(as_number(key), np.nan)) for key in keys]
         return np.array([*codes, np.nan])[places]
+
+
+def read_covariates(
+    covariates: Sequence[Covariate], raw: RawTable, series: np.ndarray
+) -> np.ndarray:
+    """[rows, covariates]. One that is fixed for a series need only be written once."""
+    found = np.full((len(series), len(covariates)), np.nan)
+    for place, covariate in enumerate(covariates):
+        if covariate.name in raw.header:
+            found[:, place] = covariate.read(raw[covariate.name])
+    return completed(covariates, found, series, found, series)
+
+
+def completed(
+    covariates: Sequence[Covariate],
+    values: np.ndarray,
+    series: np.ndarray,
+    known: np.ndarray,
+    known_series: np.ndarray,
+) -> np.ndarray:
+    """The values, with each missing one that is fixed for its series taken from `known` rows."""
+    values, count = values.copy(), max(series.max(initial=0), known_series.max(initial=0)) + 1
+    for place, covariate in enumerate(covariates):
+        if not covariate.varying and (missing := np.isnan(values[:, place])).any():
+            least, most = _extremes(known[:, place], known_series, count)
+            values[missing, place] = np.where(least == most, least, np.nan)[series[missing]]
+    return values
+
+
+def count_unknown(
+    table: str, covariates: Sequence[Covariate], values: np.ndarray, why: str
+) -> None:
+    for covariate, count in zip(covariates, np.isnan(values).sum(0), strict=True):
+        if count:
+            _log.warning(
+                "%s: %r is %s in %s of %s rows, which count as less certain",
+                table,
+                covariate.name,
+                why,
+                f"{count:,}",
+                f"{len(values):,}",
+            )
+
+
+def _extremes(values: np.ndarray, series: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Of each series; NaN for one without a value."""
+    least, most = np.full((2, count), np.nan)
+    np.fmin.at(least, series, values)
+    np.fmax.at(most, series, values)
+    return least, most
+
+
+def _commonest_categories(column: Column) -> list[str]:
+    keys, places = _categories(column)
+    if len(keys) > _MOST_CATEGORIES:
+        _log.warning(
+            "%r has %s categories; all but the %d commonest count as unknown",
+            column.name,
+            f"{len(keys):,}",
+            _MOST_CATEGORIES,
+        )
+    counts = np.bincount(places[places >= 0], minlength=len(keys))
+    return [keys[place] for place in np.sort(np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES])]
 
 
 def _holds_numbers(column: Column) -> bool:

@@ -1,14 +1,17 @@
-"""A table, read and split for training."""
+"""A table, read for training."""
 
+import hashlib
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from npcurr import seeds
 from npcurr.errors import InputError
 from npcurr.tables import format1
 from npcurr.tables.cells.keys import combine
+from npcurr.tables.covariates import count_unknown
+from npcurr.tables.folds import LEAST_GROUPS, MOST_POINTS, time_blocks
 from npcurr.tables.options import Columns, Reading
 from npcurr.tables.reader import RawTable
 from npcurr.tables.results import check_names
@@ -16,32 +19,33 @@ from npcurr.tables.schema import Rows, Schema, required_keys
 from npcurr.tables.series import Series
 from npcurr.tables.suspects import name_suspects
 
-_LEAST_GROUPS = 8
-_HELD_OUT_SHARE = 0.1
-_MOST_HELD_OUT = 1500
-
 
 class Dataset(NamedTuple):
     schema: Schema
-    train: Series
-    validation: Series
-    test: Series
-    train_keys: list[tuple]
-    validation_keys: list[tuple]
+    series: Series
+    """Those that have a y."""
+    keys: list[tuple]
+    groups: np.ndarray | None
+    """Each series' group, numbered from 0, if the user named groups."""
     fingerprint: str
     """Of the values read, so saving the file again with other line endings is no change."""
-    unblanked: "Dataset | None" = None
-    """The table as it is, where a run of format 1 saw less of it."""
+
+    def subset(self, which: np.ndarray) -> "Dataset":
+        keys = [self.keys[index] for index in which.tolist()]
+        groups = None if self.groups is None else self.groups[which]
+        return self._replace(series=self.series.subset(which), keys=keys, groups=groups)
 
 
 def read_dataset(data: Any, columns: Columns, reading: Reading) -> Dataset:
     """A table to train on."""
-    check_names([*columns.id, *columns.x], columns.y, ["mean", "std"])
+    check_names([*columns.id, *columns.x, *columns.covariates], columns.y, ["mean", "std"])
     raw = open_table(data, columns, reading)
     schema, rows = Schema.of(columns, raw)
     observed = rows.observed(raw.name)
-    dataset = _split(raw, schema, rows, observed, columns.group)
+    dataset = gather(raw, schema, rows, observed, columns.group)
+    _check_enough(dataset, raw.name)
     name_suspects(raw, observed, schema)
+    count_unknown(raw.name, schema.covariates, observed.covariates, "missing")
     return dataset
 
 
@@ -49,70 +53,79 @@ def read_by_schema(data: Any, columns: Columns, reading: Reading, schema: Schema
     """A run's table again, with x of the kinds and on the clock that the run recorded."""
     raw = open_table(data, columns, reading)
     rows = schema.rows(raw)
-    return _split(raw, schema, rows, rows.observed(raw.name), columns.group)
+    return gather(raw, schema, rows, rows.observed(raw.name), columns.group)
 
 
 def as_fingerprinted(dataset: Dataset, fingerprint: str) -> Dataset | None:
-    """The dataset as a run with this fingerprint saw it, or None if that run's table is another."""
-    if dataset.fingerprint == fingerprint:
-        return dataset
-    train, validation = format1.without_far_values(dataset.train, dataset.validation)
-    if _fingerprint(train, validation, dataset.test) == fingerprint:
-        return dataset._replace(
-            train=train, validation=validation, fingerprint=fingerprint, unblanked=dataset
-        )
-    return None
+    """The dataset under a run's fingerprint, or None if that run's table is another."""
+    own = dataset.fingerprint
+    if format1.is_fingerprint(fingerprint) and len(dataset.keys) >= LEAST_GROUPS:
+        own = format1.split(dataset.series, dataset.groups, dataset.schema.log_y).fingerprint
+    return dataset._replace(fingerprint=fingerprint) if own == fingerprint else None
 
 
 def open_table(data: Any, columns: Columns, reading: Reading) -> RawTable:
-    return RawTable(data, reading, [*columns.id, *columns.x, *columns.y, *columns.group])
+    names = [*columns.id, *columns.x, *columns.y, *columns.covariates, *columns.group]
+    return RawTable(data, reading, names)
 
 
-def _split(
+def gather(
     raw: RawTable, schema: Schema, rows: Rows, observed: Rows, group: Sequence[str]
 ) -> Dataset:
-    """Series that agree in the `group` columns stay on one side."""
+    """From all of a table's rows, and those of them that have an x and a y."""
     everything = Series.of(observed)
     present = np.flatnonzero(everything.lengths)
-    _check_enough(len(present), raw.name, schema)
-
-    groups = _groups(raw, rows, group)[present] if group else present
-    _, groups = np.unique(groups, return_inverse=True)
-    count = groups.max() + 1
-    if count < _LEAST_GROUPS:
-        raise InputError(
-            f"{raw.name} has {count} groups; splitting by group needs at least {_LEAST_GROUPS}"
-        )
-    held_out = int(np.clip(round(_HELD_OUT_SHARE * count), 2, _MOST_HELD_OUT))
-    # Like the synthetic test tasks, the split is the same for every seed and strategy.
-    part = np.minimum(seeds.generator(0, "split").permutation(count)[groups] // held_out, 2)
-    test, validation, train = (everything.subset(present[part == index]) for index in range(3))
-    for name, column in zip(schema.y, train.y.T, strict=True):
-        if np.isnan(column).all():
-            raise InputError(f"{raw.name}: column {name!r} has no value in the training series")
-    train_keys, validation_keys = (
-        [rows.keys[index] for index in present[part == which].tolist()] for which in (2, 1)
+    if not len(present):
+        raise InputError(f"{raw.name} has no row with both an x and a y")
+    series = Series.of_lengths(everything.x, everything.y, everything.lengths[present])
+    groups = (
+        np.unique(_groups(raw, rows, group)[present], return_inverse=True)[1] if group else None
     )
-    fingerprint = _fingerprint(train, validation, test)
-    return Dataset(schema, train, validation, test, train_keys, validation_keys, fingerprint)
+    digest = hashlib.sha256(
+        series.fingerprint().encode() + (b"" if groups is None else groups.tobytes())
+    )
+    keys = [rows.keys[index] for index in present.tolist()]
+    return Dataset(schema, series, keys, groups, digest.hexdigest())
 
 
-def _fingerprint(*parts: Series) -> str:
-    return "-".join(part.fingerprint()[:24] for part in parts)
+def fold_groups(dataset: Dataset) -> np.ndarray | None:
+    """Which series are held out together, or None if they are too few to hold any out.
+
+    The windows of one series go together; of a few series, those of one stretch of time.
+    """
+    keys = dataset.keys
+    if dataset.groups is not None:
+        return dataset.groups
+    if not dataset.schema.window:
+        return np.arange(len(keys)) if len(keys) >= LEAST_GROUPS else None
+    ids = np.cumsum([False, *(key[:-1] != before[:-1] for before, key in pairwise(keys))])
+    return ids if ids[-1] + 1 >= LEAST_GROUPS else time_blocks(np.array([key[-1] for key in keys]))
 
 
-def _check_enough(count: int, name: str, schema: Schema) -> None:
-    if count == 0:
-        raise InputError(f"{name} has no row with both an x and a y")
-    if count < _LEAST_GROUPS:
-        advice = (
-            "shorten --window"
-            if schema.window
-            else "cut long ones into windows with --window LENGTH"
-        )
+def _check_enough(dataset: Dataset, name: str) -> None:
+    schema, series, groups = dataset.schema, dataset.series, fold_groups(dataset)
+    for column, values in zip(schema.y, series.y.T, strict=True):
+        if np.isnan(values).all():
+            raise InputError(f"{name}: column {column!r} has no value")
+    for covariate, values in zip(schema.covariates, series.x.T[len(schema.x) :], strict=True):
+        if np.isnan(values).all():
+            raise InputError(f"{name}: column {covariate.name!r} has no value beside a y")
+    count = len(series.lengths) if groups is None else groups.max() + 1
+    if count >= LEAST_GROUPS:
+        return
+    if dataset.groups is not None:
         raise InputError(
-            f"{name} holds {count} series, but a Neural Process learns from many (at least "
-            f"{_LEAST_GROUPS}); name the columns that tell series apart with --id, or {advice}"
+            f"{name} has {count} groups; splitting by group needs at least {LEAST_GROUPS}"
+        )
+    if schema.window:
+        raise InputError(
+            f"{name} holds {count} windows of time, but {LEAST_GROUPS} are needed; shorten --window"
+        )
+    if series.lengths.max() <= MOST_POINTS or time_blocks(series.x[:, 0]).max() + 1 < LEAST_GROUPS:
+        raise InputError(
+            f"{name} holds {count} short series, but a Neural Process learns from many (at least "
+            f"{LEAST_GROUPS}) or from long ones (over {MOST_POINTS} points); name the columns that "
+            "tell series apart with --id, or cut them into windows with --window LENGTH"
         )
 
 

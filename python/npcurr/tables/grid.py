@@ -13,7 +13,7 @@ from npcurr.tables.reader import RawTable
 from npcurr.tables.schema import Rows, Schema
 from npcurr.tasks.transforms import Ranges
 
-_MOST_ROWS = 50_000_000
+MOST_ROWS = 50_000_000
 
 
 def grid_rows(
@@ -31,8 +31,8 @@ def grid_rows(
     # Each series' earliest row, so that the order of the rows changes nothing.
     usable = usable[np.lexsort([given.x[usable, 0], given.series[usable]])]
     earliest = usable[np.diff(given.series[usable], prepend=-1) > 0]
-    if int(count) * len(earliest) > _MOST_ROWS:
-        raise InputError(f"a grid may have at most {_MOST_ROWS:,} rows")
+    if int(count) * len(earliest) > MOST_ROWS:
+        raise InputError(f"a grid may have at most {MOST_ROWS:,} rows")
 
     sources = np.repeat(earliest, count)
     series = given.series[sources]
@@ -41,7 +41,10 @@ def grid_rows(
     shown, x = _as_given(schema, raw, sources, x, starts[series])
     frame = raw.frame(schema.ids_in(raw), sources).reset_index(drop=True)
     frame[raw.header[schema.x[0]]] = shown
-    rows = Rows(given.keys, series, x[:, None], np.empty((len(x), 0)), given.numbers[sources])
+    unknown = np.full((len(x), len(schema.covariates)), np.nan)
+    rows = Rows(
+        given.keys, series, x[:, None], np.empty((len(x), 0)), given.numbers[sources], unknown
+    )
     if isinstance(shown, pd.PeriodIndex):
         # Several points may fall in one period.
         is_new = (np.diff(x, prepend=np.nan) != 0) | (np.diff(series, prepend=-1) != 0)
@@ -64,7 +67,7 @@ def _as_given(
     seconds = x + starts
     if schema.window:
         seconds = _from_clock(seconds, offsets, trained, schema.window)
-    shown = _in_kind(from_seconds(seconds), own.kind, trained, offsets)
+    shown = in_kind(from_seconds(seconds), own.kind, trained, offsets)
     if isinstance(shown, pd.PeriodIndex):
         clocks = shown.to_timestamp().as_unit("us").to_numpy()
         x = to_seconds(clocks) - starts - (0 if schema.window else offsets)
@@ -79,7 +82,7 @@ def _from_clock(seconds: np.ndarray, offsets: np.ndarray, kind: Kind, window: fl
     return seconds - windows.shift(offsets, window)
 
 
-def _in_kind(instants: np.ndarray, own: Kind, trained: Kind, offsets: np.ndarray) -> Any:
+def in_kind(instants: np.ndarray, own: Kind, trained: Kind, offsets: np.ndarray) -> Any:
     if own.zone is None:
         has_zone = trained.zone and trained.zone != zones.OWN_OFFSETS
         clocks = pd.DatetimeIndex(

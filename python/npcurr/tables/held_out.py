@@ -1,72 +1,105 @@
-"""The series of a table on which a trained model may fairly be scored."""
+"""Scores a trained model on a table, by only those series that it may fairly be scored on."""
 
 import contextlib
 import logging
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from npcurr.errors import InputError
-from npcurr.tables.dataset import as_fingerprinted, open_table, read_by_schema
-from npcurr.tables.options import Columns, Reading
+from npcurr.inference.predictor import Predictor
+from npcurr.tables import format1, verdict
+from npcurr.tables.cases import Table
+from npcurr.tables.comparison import Comparison
+from npcurr.tables.dataset import Dataset, as_fingerprinted, gather, read_by_schema
+from npcurr.tables.folds import MOST_POINTS
+from npcurr.tables.model import TableModel
+from npcurr.tables.options import Columns, Reading, is_standard_input
+from npcurr.tables.pieces import periods_of
+from npcurr.tables.reader import RawTable
 from npcurr.tables.schema import Schema
 from npcurr.tables.seen import Seen
-from npcurr.tables.series import Series
+from npcurr.tables.source import TableTasks
 from npcurr.tables.suspects import refuse_far_values
+from npcurr.tasks import SourceOptions
 from npcurr.tasks.transforms import Ranges
 
 _log = logging.getLogger("npcurr")
 
 
-def unseen_series(
-    data: Any,
-    columns: Columns,
-    reading: Reading,
-    schema: Schema,
+def score_own(model: Predictor, dataset: Dataset) -> Comparison:
+    """As when training ended: each series by the network that never learnt from it."""
+    assert isinstance(model.model, TableModel)
+    options = SourceOptions(scaling=model.scaling, constants=model.constants, resuming=True)
+    return TableTasks(dataset, model.model.members).source(options).comparison(model)
+
+
+def score(
+    model: Predictor,
+    metadata: Mapping[str, Any],
     ranges: Ranges,
-    seen: Seen | None,
-) -> Series:
-    """The series of `data` that the model was not fitted to. The others are counted aloud."""
-    raw = open_table(data, replace(columns, group=()), reading)
-    rows = schema.rows(raw).observed(raw.name)
-    if not len(rows.x):
-        raise InputError(f"{raw.name} has no row with both an x and a y")
-    refuse_far_values(raw, rows, schema, ranges, only_huge=True)
-    everything = Series.of(rows)
-    present = np.flatnonzero(everything.lengths)
-    series = everything.subset(present)
+    columns: Columns,
+    given: tuple[Any, Reading],
+    original: tuple[Any, Reading],
+) -> Comparison:
+    """On the `given` table, if it is the run's own, and otherwise on its new series."""
+    schema = Schema.from_state(metadata["schema"])
+    raw = RawTable(
+        *given, [*columns.id, *columns.x, *columns.y, *columns.covariates], spare=columns.group
+    )
+    rows = schema.rows(raw)
+    observed, group = (
+        rows.observed(raw.name),
+        [name for name in columns.group if name in raw.header],
+    )
+    dataset = gather(raw, schema, rows, observed, group)
+    if own := as_fingerprinted(dataset, metadata["fingerprint"]):
+        return score_own(model, own)
+    refuse_far_values(
+        raw, observed, schema, ranges._replace(x=ranges.x[:, : len(schema.x)]), only_huge=True
+    )
+    series = _unseen(dataset, _recall_seen(metadata, schema, columns, *original), raw.name).series
+    points = int(np.clip(series.lengths.max(), 2, MOST_POINTS))
+    periods = periods_of(model.scaling.x) if len(schema.x) == 1 else None
+    return verdict.compare(model, Table(series, points, periods), schema.y)
+
+
+def _unseen(dataset: Dataset, seen: Seen | None, name: str) -> Dataset:
+    """The series that the model was not fitted to. The others are counted aloud."""
     if seen is None:
         _log.warning(
             "this run has no record of its training series, and its table is not at hand; "
             "any of them in %s will flatter the scores",
-            raw.name,
+            name,
         )
-        return series
-    was_seen = seen.among(series, [rows.keys[index] for index in present.tolist()])
+        return dataset
+    was_seen = seen.among(dataset.series, dataset.keys)
     if was_seen.all():
-        raise InputError(f"the model was trained on every series of {raw.name}; give it others")
+        raise InputError(
+            f"the model was trained on every series of {name}; give it others, or its own table "
+            "unchanged to repeat the scores of training"
+        )
     if was_seen.any():
         _log.warning(
-            "%s: left out %s series that the model was trained or validated on, and scored %s",
-            raw.name,
+            "%s: left out %s series that the model was trained on, and scored %s",
+            name,
             f"{was_seen.sum():,}",
             f"{(~was_seen).sum():,}",
         )
-    return series.subset(np.flatnonzero(~was_seen))
+    return dataset.subset(np.flatnonzero(~was_seen))
 
 
-def recall_seen(
-    metadata: Mapping[str, Any], columns: Columns, tables: list[tuple[Any, Reading]]
+def _recall_seen(
+    metadata: Mapping[str, Any], schema: Schema, columns: Columns, data: Any, reading: Reading
 ) -> Seen | None:
-    """What a run was fitted to. Format 1 kept no record, but its table may be in `tables`."""
+    """What a run was fitted to. Format 1 kept no record, but its table may still be at `data`."""
     if "seen" in metadata:
         return Seen(**metadata["seen"])
-    schema = Schema.from_state(metadata["schema"])
-    for data, reading in tables:
-        with contextlib.suppress(InputError):
+    with contextlib.suppress(InputError):
+        if not is_standard_input(data):
             found = read_by_schema(data, columns, reading, schema)
             if as_fingerprinted(found, metadata["fingerprint"]):
-                return Seen.of(found)
+                fitted = format1.split(found.series, found.groups, schema.log_y).fitted
+                return Seen.of(found.subset(fitted))
     return None

@@ -48,6 +48,7 @@ class Columns:
         group: Series that agree in these columns stay on one side of the split.
         window: Cut series into windows of this length in the first x, such as "24" or "7d".
         log_y: Model the logarithm of y.
+        covariates: Numbers or categories that are known wherever y is wanted.
     """
 
     id: Sequence[str] = ()
@@ -56,3 +57,4 @@ class Columns:
     group: Sequence[str] = ()
     window: str | None = None
     log_y: bool = False
+    covariates: Sequence[str] = ()

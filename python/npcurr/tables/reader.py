@@ -32,14 +32,20 @@ class RawTable:
         reading: How it is written.
         wanted: The columns that it must have.
         optional: Columns that it may lack if it has no others than `wanted`.
+        spare: Columns that it may lack in any case.
     """
 
     def __init__(
-        self, data: Any, reading: Reading, wanted: Sequence[str], optional: Sequence[str] = ()
+        self,
+        data: Any,
+        reading: Reading,
+        wanted: Sequence[str],
+        optional: Sequence[str] = (),
+        spare: Sequence[str] = (),
     ) -> None:
         if reading.decimal and reading.decimal == reading.thousands:
             raise InputError(f"--decimal and --thousands cannot both be {reading.decimal!r}")
-        found = read_container(data, Wanted(list(dict.fromkeys(wanted)), optional), reading)
+        found = read_container(data, Wanted(list(dict.fromkeys(wanted)), optional, spare), reading)
         self.name, self.is_file, self._cells = found.name, found.is_file, found.cells
         self.header = found.header
         """From each name asked for to its spelling in the table."""

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,8 @@ import numpy as np
 from npcurr.tables import windows
 from npcurr.tables.cells.keys import combine, look_alikes, read_keys
 from npcurr.tables.cells.times import Kind, Positions, read_positions, read_quantities
+from npcurr.tables.covariates import Covariate, read_covariates
+from npcurr.tables.features import Layout
 from npcurr.tables.options import Columns
 from npcurr.tables.reader import RawTable
 
@@ -28,19 +30,21 @@ class Rows(NamedTuple):
     x: np.ndarray
     """[rows, x width]: dates as seconds, and measured from the window's start if there is one."""
     y: np.ndarray
-    """[rows, y width]: NaN where missing, and logarithms if the schema says so."""
+    """[rows, y width]: NaN where missing."""
     numbers: np.ndarray
     """Each row's number in the user's table, where the first under the header is 1."""
+    covariates: np.ndarray
+    """[rows, covariates]: a number or a category's place, and NaN where unknown."""
 
     def take(self, which: np.ndarray) -> "Rows":
         return Rows(self.keys, *(part[which] for part in self[1:]))
 
-    def observed(self, table: str) -> "Rows":
+    def observed(self, table: str, count_missing_y: bool = True) -> "Rows":
         """The rows that have an x and some y. What is left out is counted aloud."""
         no_x, no_y = np.isnan(self.x).any(1), np.isnan(self.y)
         if count := np.count_nonzero(no_x):
             _log.warning("%s: left out %s rows with a missing x", table, f"{count:,}")
-        if count := np.count_nonzero(no_y & ~no_x[:, None]):
+        if count_missing_y and (count := np.count_nonzero(no_y & ~no_x[:, None])):
             _log.warning("%s: left out %s missing values of y", table, f"{count:,}")
         keep = ~no_x & ~no_y.all(1)
         return self if keep.all() else self.take(keep)
@@ -56,11 +60,24 @@ class Schema:
     window: float | None = None
     """The length of a window along the first x."""
     log_y: bool = False
+    covariates: Sequence[Covariate] = ()
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> "Schema":
         """The reverse of `dataclasses.asdict`."""
-        return cls(**{**state, "kinds": [Kind(**kind) for kind in state["kinds"]]})
+        kinds = [Kind(**kind) for kind in state["kinds"]]
+        covariates = [Covariate(**covariate) for covariate in state["covariates"]]
+        return cls(**{**state, "kinds": kinds, "covariates": covariates})
+
+    @property
+    def covariate_names(self) -> list[str]:
+        return [covariate.name for covariate in self.covariates]
+
+    def layout(self, harmonics: Sequence[int]) -> Layout:
+        """Of the model's x, given the number of harmonics of each season."""
+        levels = tuple(len(covariate.categories or ()) for covariate in self.covariates)
+        varying = tuple(covariate.varying for covariate in self.covariates)
+        return Layout(len(self.x), tuple(harmonics), levels, varying)
 
     @classmethod
     def plain(cls, x_width: int, y_width: int) -> "Schema":
@@ -80,7 +97,10 @@ class Schema:
         window = windows.length(columns.window, kinds[0]) if columns.window else None
         names = list(columns.id), list(columns.x), list(columns.y)
         schema = cls(*names, kinds, window, columns.log_y)
-        return schema, schema._rows(raw, x, with_y=True)
+        rows = schema._rows(raw, x, with_y=True)
+        found = [Covariate.of(name, raw[name], rows.series) for name in columns.covariates]
+        schema = replace(schema, covariates=found)
+        return schema, rows._replace(covariates=read_covariates(found, raw, rows.series))
 
     def ids_in(self, raw: RawTable) -> list[str]:
         """A table of a single series may leave the id out."""
@@ -106,7 +126,6 @@ class Schema:
         if self.log_y:
             for name, values in zip(self.y, y, strict=False):
                 raw[name].refuse(values <= 0, "is not positive, which --log-y needs")
-            y = [np.log(values) for values in y]
         for name, values in zip(self.x + self.y, x + y, strict=False):
             raw[name].refuse((values > _LARGEST) | (values < -_LARGEST), "is too large to model")
 
@@ -117,7 +136,8 @@ class Schema:
         count = len(raw.row_numbers)
         keys, series = combine(parts or [([""] if count else [], np.zeros(count, np.int64))])
         y_values = np.array(y).T if y else np.empty((count, 0))
-        return Rows(keys, series, np.array(x).T, y_values, raw.row_numbers)
+        covariates = read_covariates(self.covariates, raw, series)
+        return Rows(keys, series, np.array(x).T, y_values, raw.row_numbers, covariates)
 
 
 def required_keys(

@@ -26,22 +26,11 @@ class Seen(NamedTuple):
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Seen":
-        """The training and validation series."""
-        dataset = dataset.unblanked or dataset
-        places, points, contents = [], [], []
-        for series, keys in [
-            (dataset.train, dataset.train_keys),
-            (dataset.validation, dataset.validation_keys),
-        ]:
-            steps = np.outer(series.lengths - 1, np.arange(_SAMPLES)) // (_SAMPLES - 1)
-            rows = (series.starts[:, None] + steps).ravel()
-            found = _row_hashes(series, np.repeat(_key_hashes(keys), _SAMPLES), rows)
-            places.append(found[0])
-            points.append(found[1])
-            contents.append(_content_hashes(series)[_vary(series)])
-        # A test series stays one, even if it equals a training series.
-        whole = np.setdiff1d(np.concatenate(contents), _content_hashes(dataset.test))
-        return cls(np.unique(np.concatenate(places)), np.unique(np.concatenate(points)), whole)
+        series = dataset.series
+        steps = np.outer(series.lengths - 1, np.arange(_SAMPLES)) // (_SAMPLES - 1)
+        rows = (series.starts[:, None] + steps).ravel()
+        places, points = _row_hashes(series, np.repeat(_key_hashes(dataset.keys), _SAMPLES), rows)
+        return cls(*map(np.unique, (places, points, _content_hashes(series)[_vary(series)])))
 
     def among(self, series: Series, keys: list[tuple]) -> np.ndarray:
         """Which of the series, none of them empty, were seen: whole, in part or under another id.

@@ -13,6 +13,11 @@ _LARGEST = 1e30
 """Squares of larger values, summed over a task, could overflow."""
 
 
+def places_within(lengths: np.ndarray) -> np.ndarray:
+    """0, 1, 2 and so on within each of some runs of these lengths."""
+    return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+
+
 class Ragged(NamedTuple):
     """NumPy or JAX arrays. A task's rows are together."""
 
@@ -51,6 +56,10 @@ class Ragged(NamedTuple):
         x[real], y[real] = self.x[rows], self.y[rows]
         return x, y
 
+    def at(self, rows: np.ndarray) -> tuple[Any, Any]:
+        """x and y at an array of rows, where y is NaN for a row of −1."""
+        return self.x[rows], np.where((rows >= 0)[..., None], self.y[rows], np.nan)
+
     def observed(self, which: np.ndarray) -> Iterator[Observed]:
         """Every point of these tasks. Tasks of about one length go together."""
         sizes = 2 ** np.ceil(np.log2(self.lengths[which].clip(1))).astype(int)
@@ -62,7 +71,7 @@ class Ragged(NamedTuple):
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
-        for part in (self.x, np.nan_to_num(self.y, nan=np.inf), self.lengths):
+        for part in (*(np.nan_to_num(one, nan=np.inf) for one in self[:2]), self.lengths):
             digest.update(np.ascontiguousarray(part).data)
         return digest.hexdigest()
 

@@ -93,7 +93,8 @@ class Source(ABC):
     """In the caller's units. With these, a run keeps the weights that do best on them."""
     patience: int | None = None
     """Training stops when this many checks in a row on `validation` bring no gain."""
-    axis_names: tuple[str, str] = ("x", "y")
+    few_visits: int = 0
+    """A run of at most so many is compiled quickly: optimising would take longer than it saves."""
     constants: Mapping[str, Any] = {}
     """Arrays fitted to the tasks, which the model reads from its `constants` collection."""
     metadata: Mapping[str, Any] = {}

@@ -75,7 +75,8 @@ class Summary:
 
     def to_json(self) -> dict[str, Any]:
         found: dict[str, Any] = asdict(self) | {
-            "comparison": self.comparison and self.comparison.to_json()
+            "comparison": self.comparison and self.comparison.to_json(),
+            "verdicts": self.comparison and [one.to_json() for one in self.comparison.verdicts],
         }
         return found.pop("cost") | {key: part for key, part in found.items() if part is not None}
 
@@ -87,7 +88,7 @@ class Summary:
             "cost": Cost.from_json(stored),
             "test": Scores.from_json(stored["test"]),
             "curriculum": CurriculumSummary(**found["curriculum"] | {"kinds": kinds}),
-            "comparison": Comparison.from_json(found["comparison"])
+            "comparison": Comparison.from_json(found["comparison"], stored.get("verdicts"))
             if "comparison" in found
             else None,
             "judged": Judged(**found["judged"]) if "judged" in found else None,

@@ -132,7 +132,7 @@ def make_plan(
     variants = as_variants(variants)
     _check_options(variants, options)
     each = {
-        label: resolve({**options, **own, "devices": 1}, config, trust, defaults)
+        label: resolve({**options, **own, "devices": 1}, config, trust, defaults or {})
         for label, own in variants.items()
     }
     if not any("stream" in own for own in variants.values()):

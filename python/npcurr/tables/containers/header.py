@@ -5,6 +5,7 @@ import logging
 import re
 import unicodedata
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import pandas as pd
@@ -61,11 +62,13 @@ class Wanted(NamedTuple):
 
     Any other column could be one of them under another name.
     """
+    spare: Sequence[str] = ()
+    """These may be absent from any table that has no other column of nearly their name."""
 
     def count_in(self, names: Sequence[str]) -> int:
         """How many of the wanted columns are among `names`."""
         words = set(map(_words, names))
-        return sum(_words(name) in words for name in (*self.optional, *self.required))
+        return sum(_words(name) in words for name in (*self.optional, *self.required, *self.spare))
 
     def are_in(self, names: Sequence[str]) -> bool:
         return all(places_of(name, names) for name in self._sought(names))
@@ -75,8 +78,16 @@ class Wanted(NamedTuple):
         return {name: _place(name, names, table, hint) for name in self._sought(names)}
 
     def _sought(self, names: Sequence[str]) -> list[str]:
-        alone = named_width(names) == len(self.required)
-        return [*([] if alone else self.optional), *self.required]
+        taken = {place for name in chain(*self) for place in places_of(name, names)}
+        others = [name for place, name in enumerate(names) if place not in taken]
+        spare = [
+            name
+            for name in self.spare
+            if name not in self.optional
+            and (places_of(name, names) or difflib.get_close_matches(name, others, cutoff=0.8))
+        ]
+        alone = named_width(names) == len(self.required) + len(spare)
+        return [*([] if alone else self.optional), *self.required, *spare]
 
     def header_row(self, rows: Sequence[Sequence[str]]) -> int:
         """The first row that holds the most of the wanted columns; with none, the widest."""

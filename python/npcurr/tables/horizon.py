@@ -1,0 +1,108 @@
+"""Each series' next few steps, written as the caller writes x."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from npcurr.errors import InputError
+from npcurr.tables.cells import zones
+from npcurr.tables.cells.times import from_seconds, read_positions, to_seconds
+from npcurr.tables.grid import MOST_ROWS, in_kind
+from npcurr.tables.reader import RawTable
+from npcurr.tables.schema import Rows, Schema
+from npcurr.tables.seasons import DAY, YEAR
+
+_HOUR = 3600
+_LEAST_WEEKDAYS = 15
+_LATEST = 2.5e11
+"""In seconds since 1970: the year 9892."""
+
+
+def horizon_rows(
+    schema: Schema, raw: RawTable, given: Rows, step: float, count: Any
+) -> pd.DataFrame:
+    """The ids and x of `count` steps after each series' last y. `given` has only rows with a y."""
+    if not isinstance(count, int | np.integer) or isinstance(count, bool) or count < 1:
+        raise InputError(f"horizon must be a whole number of steps, at least 1; got {count!r}")
+    if len(schema.x) > 1:
+        raise InputError("a horizon needs a single x column; list the wanted rows with --at")
+    if not (len(given.x) and step):
+        raise InputError(f"{raw.name} has too few rows with a y to go on from; use --at")
+    own, places = read_positions(raw[schema.x[0]], schema.kinds[0]), raw.places(given.numbers)
+    series = (
+        pd.factorize(pd.Index([key[:-1] for key in given.keys], tupleize_cols=False))[0][
+            given.series
+        ]
+        if schema.window
+        else given.series
+    )
+    order = np.lexsort([own.values[places], series])
+    last = places[order[np.diff(series[order], append=-1) != 0]]
+    if int(count) * len(last) > MOST_ROWS:
+        raise InputError(f"a horizon may have at most {MOST_ROWS:,} rows")
+
+    frame = raw.frame(schema.ids_in(raw), np.repeat(last, count)).reset_index(drop=True)
+    ahead, trained = np.arange(1, count + 1), schema.kinds[0]
+    x = own.values[last, None] + step * ahead
+    if own.kind.name == "duration":
+        shown: Any = pd.to_timedelta(np.rint(x.ravel() * 1e6), "us")
+    elif not trained.is_dated:
+        shown = _tidy(x.ravel(), step)
+    else:
+        if x.max() > _LATEST:
+            raise InputError(f"a horizon of {count:,} steps goes past the calendar's end")
+        offsets = np.broadcast_to(own.offsets, own.values.shape)
+        if step >= DAY - _HOUR:
+            # Days and months follow the clock, whatever summer time does.
+            clocks = _on_the_calendar(
+                from_seconds((own.values + offsets)[places]),
+                from_seconds((own.values + offsets)[last]),
+                step,
+                ahead,
+            )
+            has_zone = trained.zone and trained.zone != zones.OWN_OFFSETS
+            x = (
+                to_seconds(zones.to_instants(clocks.ravel(), str(trained.zone), lenient=True))
+                if has_zone
+                else to_seconds(clocks) - offsets[last, None]
+            )
+        shown = in_kind(from_seconds(x.ravel()), own.kind, trained, np.repeat(offsets[last], count))
+    frame[raw.header[schema.x[0]]] = shown
+    return frame
+
+
+def _tidy(x: np.ndarray, step: float) -> np.ndarray:
+    """Whole numbers stay whole, and three steps of 0.1 make 0.3."""
+    rounded = x.round(int(np.clip(8 - np.log10(step), -300, 300)))
+    is_whole = (rounded % 1 == 0).all() and abs(rounded).max() < 2**53
+    return rounded.astype(np.int64) if is_whole else rounded
+
+
+def _on_the_calendar(
+    known: np.ndarray, last: np.ndarray, step: float, ahead: np.ndarray
+) -> np.ndarray:
+    """[series, steps]: by months where the step is about some, and else by days."""
+    days = last.astype("datetime64[D]")[:, None]
+    time_of_day, months = last[:, None] - days, round(12 * step / YEAR)
+    if months and abs(step - months * YEAR / 12) < 2.5 * DAY and not _is_weekly(known, step):
+        month = days.astype("datetime64[M]")
+        firsts = month + months * ahead
+        ends, known_days = (firsts + 1).astype("datetime64[D]") - 1, known.astype("datetime64[D]")
+        are_ends = (
+            (known_days + 1).astype("datetime64[M]") > known_days.astype("datetime64[M]")
+        ).all()
+        return (ends if are_ends else np.minimum(firsts + (days - month), ends)) + time_of_day
+    whole_days = round(step / DAY)
+    if abs(step - whole_days * DAY) > _HOUR:
+        return from_seconds(to_seconds(last)[:, None] + step * ahead)
+    known_days = np.unique(known.astype("datetime64[D]"))
+    if whole_days == 1 and len(known_days) >= _LEAST_WEEKDAYS and np.is_busday(known_days).all():
+        return np.busday_offset(days, ahead) + time_of_day
+    return days + whole_days * ahead + time_of_day
+
+
+def _is_weekly(known: np.ndarray, step: float) -> bool:
+    """Four, 13 or 52 weeks are nearly whole months, but keep to one day of the week."""
+    days = np.unique(known.astype("datetime64[D]").astype(int))
+    return round(step / DAY) % 7 == 0 and not (np.diff(days) % 7).any()
