@@ -117,9 +117,10 @@ class Column:
 def as_arrow(values: pd.Series | pa.ChunkedArray) -> tuple[pa.Array, np.ndarray | None]:
     """A column's `cells` and `from_number`. No value is rounded to fit the others' type."""
     if isinstance(values, pd.Series):
+        # Arrow would give mixed categories one type, and older versions drop the zone of times.
         if (
             isinstance(values.dtype, pd.CategoricalDtype)
-            and values.cat.categories.dtype.kind == "O"
+            and values.cat.categories.dtype.kind in "OM"
         ):
             values = values.astype(object)
         values = values.infer_objects()
