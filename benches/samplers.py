@@ -8,6 +8,7 @@ import argparse
 import itertools
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from functools import partial
 
@@ -67,7 +68,9 @@ def compare() -> None:
             "Replay": ours(ReplaySampler(size, seed=0), 128),
         }
         # Each timing of ours covers two passes over the tasks, and so the periodic work.
-        times = seconds_each(peers | own, dict.fromkeys(own, 2 * size // 128))
+        times = seconds_each(
+            peers | own, dict.fromkeys(own, 2 * size // 128), clock=time.process_time
+        )
         for name, seconds in times.items():
             ratio = seconds / times["Active Bias"]
             print(f"{size:>10,} {name:<20} {seconds * 1e6:8.1f} µs {ratio:6.2f}×")

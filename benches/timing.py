@@ -10,6 +10,7 @@ def seconds_each(
     least_calls: Mapping[str, int] | None = None,
     rounds: int = 7,
     least_seconds: float = 0.1,
+    clock: Callable[[], float] = time.perf_counter,
 ) -> dict[str, float]:
     """The median, over rounds, of each case's mean time a call.
 
@@ -18,17 +19,18 @@ def seconds_each(
     calls = {}
     for name, case in cases.items():
         case()
-        once = _mean_seconds(case, 1)
-        once = _mean_seconds(case, 100) if once < 1e-4 else once
+        once = _mean_seconds(case, 1, clock)
+        once = _mean_seconds(case, 100, clock) if once < 1e-4 else once
         calls[name] = max(1, int(least_seconds / once), (least_calls or {}).get(name, 0))
     times = [
-        {name: _mean_seconds(cases[name], calls[name]) for name in cases} for _ in range(rounds)
+        {name: _mean_seconds(cases[name], calls[name], clock) for name in cases}
+        for _ in range(rounds)
     ]
     return {name: statistics.median(row[name] for row in times) for name in cases}
 
 
-def _mean_seconds(case: Callable[[], object], calls: int) -> float:
-    start = time.perf_counter()
+def _mean_seconds(case: Callable[[], object], calls: int, clock: Callable[[], float]) -> float:
+    start = clock()
     for _ in range(calls):
         case()
-    return (time.perf_counter() - start) / calls
+    return (clock() - start) / calls
