@@ -1,18 +1,28 @@
-"""A run's NLL and 90% coverage on `families`, for each size of context.
+"""A run's NLL and 90% coverage on `families` by the size of the context, or on a suite's rows.
 
-python benches/calibration.py RUN [RUN ...]
+python benches/calibration.py RUN [RUN ...] [--suites near far] [--tasks 64]
 """
 
-import sys
+import argparse
 from dataclasses import replace
 
 import npcurr
-from npcurr.tasks.catalogue import FAMILIES
+from npcurr.tasks.catalogue import FAMILIES, SUITES
 
 if __name__ == "__main__":
-    for run in sys.argv[1:]:
-        model, cells = npcurr.load(run), []
-        for context in (1, 2, 5, 20, 64, 512):
-            (scores,) = npcurr.evaluate(model, tasks=replace(FAMILIES, context=context)).values()
-            cells.append(f"{context}: {scores['nll']:.2f}, {scores['coverage_90']:.1%}")
-        print(run, *cells, sep=" | ", flush=True)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("runs", nargs="+")
+    parser.add_argument("--suites", nargs="*", choices=SUITES, default=[])
+    parser.add_argument("--tasks", type=int, default=1280, help="in each row")
+    given = parser.parse_args()
+    rows = {name: row for suite in given.suites for name, row in SUITES[suite].items()} or {
+        f"{context} points": replace(FAMILIES, context=context)
+        for context in (1, 2, 5, 20, 64, 512)
+    }
+    for run in given.runs:
+        model = npcurr.load(run)
+        for name, row in rows.items():
+            (scores,) = npcurr.evaluate(model, tasks=replace(row, test_tasks=given.tasks)).values()
+            print(
+                f"{run}, {name}: NLL {scores['nll']:.2f}, {scores['coverage_90']:.1%}", flush=True
+            )

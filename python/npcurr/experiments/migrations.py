@@ -32,7 +32,7 @@ def settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     if "vary_context" in stored or not stored.keys() >= _FORMAT_1_SETTINGS:
         return dict(stored)
     found = {name: value for name, value in stored.items() if value is not None}
-    found |= {"vary_context": False, "widen": False}
+    found |= {"vary_context": False, "widen": False, "distribution": "gaussian"}
     if found["tasks"] == "table":
         del found["tasks"]
     else:

@@ -59,7 +59,9 @@ _TRANSFORMER: Layer = {
     "learning_rate": 4e-3,
     "weight_decay": 0.05,
 }
-_GP: Layer = {"batch_size": 16, "weight_decay": 0.05}
+_GP: Layer = {"steps": 6000, "batch_size": 16, "weight_decay": 0.05}
+_TRANSFORMER_ON_GP: Layer = {"steps": 12_000, "distribution": "mixture"}
+"""With a GP's hyperparameters unknown, the best prediction is no Gaussian."""
 _TABLE: Layer = {
     "model": "tnp",
     "width": 16,
@@ -81,6 +83,10 @@ def recipe(model: str | None, tasks: Any, has_curriculum: bool, is_trained: bool
     if tasks is None:
         layer = _TABLE
     elif isinstance(tasks, str) and tasks in ("gp-rbf", "gp-matern", "gp-periodic"):
-        steps = 12_000 if model == "tnp" else 6000
-        layer = layer | _GP | {"steps": steps, "stream": not has_curriculum}
+        layer = (
+            layer
+            | _GP
+            | (_TRANSFORMER_ON_GP if model == "tnp" else {})
+            | {"stream": not has_curriculum}
+        )
     return layer | _GOING_ON if is_trained else layer
