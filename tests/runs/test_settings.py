@@ -42,7 +42,7 @@ def test_a_file_from_notepad_reads_as_a_clean_one(tmp_path):
     ("content", "message"),
     [
         ("steps = 5".encode("utf-16"), "not UTF-8"),
-        (b"steps = ", "cannot read"),
+        (b"steps = ", "is not TOML"),
         (b"stepz = 5", "did you mean steps"),
         (b"batch-size = 1\nbatch_size = 2", "twice"),
     ],
