@@ -13,6 +13,8 @@ FEW_LEVELS = 12
 """A category with more levels than this shifts the mean, and does nothing else."""
 STRETCHES = 4
 """The parts of an x's range in which time may run at different speeds."""
+_TREND_REACH = 3
+"""In distances between knots."""
 BENDS = np.array([-1.2, -0.4, 0.4, 1.2], np.float32)
 """Where a number's effect may bend, in standard deviations."""
 
@@ -101,6 +103,13 @@ def _polynomials(x: Any, knots: Any) -> list[Any]:
     return [rank, 1.5 * rank**2 - 0.5, 2.5 * rank**3 - 1.5 * rank]
 
 
+def _damped(x: Any, knots: Any) -> Any:
+    """x itself among the knots. Past them it levels off, so that no trend goes on for ever."""
+    inner = x.clip(knots[:, 0], knots[:, -1])
+    reach = _TREND_REACH * (knots[:, -1] - knots[:, 0]).clip(1e-6) / (knots.shape[1] - 1)
+    return inner + reach * x.__array_namespace__().tanh((x - inner) / reach)
+
+
 def _waves(angle: Any, harmonics: int) -> Any:
     xp = angle.__array_namespace__()
     turns = angle[..., None] * xp.arange(1, harmonics + 1)
@@ -116,7 +125,7 @@ def mean_terms(layout: Layout, knots: Any, inputs: Any) -> list[Term]:
     """The mean is piecewise linear in each x, with seasons and the covariates' effects on top."""
     xp, (x, angles, _, unknown) = inputs.__array_namespace__(), layout.split(inputs)
     ramps, rank = _ramps(x, knots), [part[..., :1] for part in _polynomials(x, knots)]
-    terms = [Term("level", xp.ones_like(x[..., :1])), Term("effect", x)]
+    terms = [Term("level", xp.ones_like(x[..., :1])), Term("effect", _damped(x, knots))]
     terms += [Term("curve", ramps[..., place, :], place) for place in range(layout.width)]
     for place, harmonics in enumerate(layout.harmonics):
         terms.append(Term("season", _waves(angles[..., place], harmonics), place))
