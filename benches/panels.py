@@ -1,10 +1,11 @@
 """Real tables under default settings, against the best of lme4, GPBoost and LightGBM.
 
-    python benches/panels.py FOLDER [NAME...] [--against PYTHON]
+    python benches/panels.py FOLDER [NAME...] [--against PYTHON] [--warm]
 
 The folder holds the tables, protocol.py (the split, the cases and the scores) and crps.json (the
 peers' scores). Each table trains in a new process with an empty compilation cache. `--against`
 names the Python of another release, which is then timed on the same table without covariates.
+`--warm` trains in this process, which is quicker and scores the same, and times nothing.
 """
 
 import argparse
@@ -41,7 +42,7 @@ def train(python, table, out, **options):
     return time.perf_counter() - start, sum(os.times()[2:4]) - sum(before[2:4])
 
 
-def measure(protocol, panel, best, against):
+def measure(protocol, panel, best, against, warm):
     known, new = protocol.split(panel)
     context, wanted = protocol.cases(new)
 
@@ -49,16 +50,20 @@ def measure(protocol, panel, best, against):
         found = model.predict_table(context, wanted.drop(columns="y"), quantiles=protocol.LEVELS)
         return protocol.scores(wanted, found.y_mean.to_numpy(), found.filter(like="y_q").to_numpy())
 
-    with tempfile.TemporaryDirectory() as name:
-        table, out = Path(name, "table.csv"), Path(name, "run")
-        known.to_csv(table, index=False)
-        times = train(sys.executable, table, out, covariates=protocol.covariates_of(panel))
-        row = dict(zip(("seconds", "processor"), times, strict=True))
-        if against:
-            row["other's seconds"], row["other's processor"] = train(
-                against, table, Path(name, "other")
+    covariates, row = protocol.covariates_of(panel), {}
+    if warm:
+        model = npcurr.fit(data=known, id="id", x="x", y="y", covariates=covariates, progress=False)
+    else:
+        with tempfile.TemporaryDirectory() as name:
+            table, out = Path(name, "table.csv"), Path(name, "run")
+            known.to_csv(table, index=False)
+            row["seconds"], row["processor"] = train(
+                sys.executable, table, out, covariates=covariates
             )
-        model = npcurr.load(out)
+            if against:
+                times = train(against, table, Path(name, "other"))
+                row["other's seconds"], row["other's processor"] = times
+            model = npcurr.load(out)
     ours = scores(model)
     # With no weights, the networks change nothing.
     model.predictor = replace(
@@ -77,6 +82,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="*")
     parser.add_argument("--against")
+    parser.add_argument("--warm", action="store_true")
     arguments = parser.parse_args()
     sys.path.append(str(arguments.folder))
     protocol = importlib.import_module("protocol")
@@ -84,7 +90,7 @@ if __name__ == "__main__":
     for name in arguments.names or recorded:
         panel = pd.read_csv(arguments.folder / f"{name}.csv", dtype={"id": str})
         best = min(crps for peer, crps in recorded[name].items() if "npcurr" not in peer)
-        row = measure(protocol, panel, best, arguments.against)
+        row = measure(protocol, panel, best, arguments.against, arguments.warm)
         print(f"{name}:", "; ".join(f"{key} {value:.4g}" for key, value in row.items()), flush=True)
         ratios.append(row["ratio"])
     print(f"geometric mean: {np.exp(np.log(ratios).mean()):.3f}")

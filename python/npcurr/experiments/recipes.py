@@ -71,7 +71,7 @@ _TABLE: Layer = {
     "optimiser": "adamw",
     "weight_decay": 0.1,
 }
-STOPPING_EARLY: Layer = {"patience": 3}
+STOPPING_EARLY: Layer = {"patience": 5}
 """For a table, unless the caller says how long to train."""
 _GOING_ON: Layer = {"learning_rate": 1e-3, "weight_decay": 0.05}
 """Gentle enough that a trained model keeps what it knows."""

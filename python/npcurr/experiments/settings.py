@@ -97,7 +97,7 @@ class Table(Strict):
     """The most of a series' variance that a visit swaps for a draw from the population."""
     patience: int = Field(0, ge=0, le=12)
     """Stop after this many of the run's 12 checks bring no gain on held-out series; 0 for never.
-    It is 3 unless steps is given."""
+    It is 5 unless steps is given."""
 
 
 class Reading(Strict):

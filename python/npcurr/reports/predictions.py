@@ -47,7 +47,9 @@ def _label(axes: Axes, schema: Schema, output: int) -> None:
     axes.set_ylabel(schema.y[output], parse_math=False)
 
 
-def _curve(found: TablePrediction, series: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _curve(
+    found: TablePrediction, series: int, x_scale: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The context to show, and the inputs to draw at: each has its nearest row's covariates."""
     asked = found.asked.take(np.flatnonzero(found.asked.series == series))
     wanted = np.hstack([asked.x, asked.covariates])[np.argsort(asked.x[:, 0])]
@@ -58,7 +60,8 @@ def _curve(found: TablePrediction, series: int) -> tuple[np.ndarray, np.ndarray,
     near = slice(max(first - _MOST_BEFORE, 0), min(last, first + _MOST_WANTED) + _MOST_BEFORE)
     rows = np.concatenate([wanted, x[near]])
     rows = rows[rows[:, 0] <= (x[near][-1, 0] if near.stop < len(x) else np.inf)]
-    grid = np.linspace(rows[:, 0].min(), rows[:, 0].max(), GRID_POINTS)
+    margin = 0 if np.ptp(rows[:, 0]) else x_scale / 10
+    grid = np.linspace(rows[:, 0].min() - margin, rows[:, 0].max() + margin, GRID_POINTS)
     grid = np.unique(rows[:, 0]) if is_long else grid
     nearest = rows[[abs(rows[:, 0] - point).argmin() for point in grid]]
     return x[near, 0], y[near], np.column_stack([grid, nearest[:, 1:]])
@@ -69,7 +72,7 @@ def draw_predictions(model: Predictor, schema: Schema, found: TablePrediction) -
     if len(schema.x) > 1 or not len(found.asked.x):
         raise InputError("a plot needs a single x column and at least one row")
     in_order = list(dict.fromkeys(found.asked.series[:100_000].tolist()))[:MOST_PANELS]
-    curves = [_curve(found, series) for series in in_order]
+    curves = [_curve(found, series, model.scaling.x.scale[0]) for series in in_order]
     inputs = np.concatenate([curve[2] for curve in curves])
     owners = np.repeat(np.arange(len(curves)), [len(curve[2]) for curve in curves])
     keys = [found.asked.keys[series] for series in in_order]
