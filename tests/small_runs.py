@@ -23,6 +23,7 @@ SMALL = {
     "round_every": 64,
     "round_share": 0.25,
     "generations": 2,
+    "widen": False,  # it doubles what each model must compile
     "burn_in": 2 / 7,  # the two epochs that ActiveBiasSampler's subclasses take by default
 }
 COMMAND = [sys.executable, "-m", "npcurr"]

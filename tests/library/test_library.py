@@ -51,7 +51,7 @@ def press_ctrl_c(state):
 
 @pytest.fixture(scope="module")
 def lines():
-    return fit(tasks=ArrayTasks(X, LINES), steps=600, learning_rate=0.02)
+    return fit(tasks=ArrayTasks(X, LINES), steps=600, learning_rate=0.02, widen=True)
 
 
 def test_fit_writes_nothing_and_gives_the_weights_of_train(finished_run, tmp_path, monkeypatch):
@@ -340,6 +340,7 @@ def test_a_file_cannot_make_anything_but_a_dataclass(lines, tmp_path):
     assert not (tmp_path / "made").exists()
 
 
+@pytest.mark.slow
 def test_x64_mode_and_an_earlier_load_change_nothing(finished_run, tmp_path):
     code = f"""
 import os; del os.environ["JAX_NUM_CPU_DEVICES"]

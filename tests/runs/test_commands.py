@@ -52,6 +52,7 @@ def test_a_loaded_model_takes_each_shape(finished_run):
     assert model.predict(x, x, []).mean.shape == (0,)
 
 
+@pytest.mark.slow
 def test_evaluate_repeats_the_runs_scores_and_runs_a_suite(finished_run, capsys):
     assert npcurr.evaluate(finished_run) == {"families": finished_run.summary["test"]}
     main(["evaluate", str(finished_run.path), "--suite", "in-distribution", "--json"])

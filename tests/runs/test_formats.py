@@ -50,6 +50,7 @@ def test_a_study_of_format_1_keeps_its_verdict(tmp_path):
     assert summary["verdicts"][0]["estimate"] == pytest.approx(0.021298, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_the_command_that_began_a_study_of_format_1_extends_it(tmp_path):
     folder = shutil.copytree(FORMAT_1 / "study", tmp_path / "study")
     options = SMALL | {"tasks": "junk", "pool_size": 12, "eval_every": 24, "devices": 1}

@@ -93,6 +93,7 @@ def test_a_run_stopped_in_its_last_block_leaves_the_files_of_an_unbroken_one(tmp
 
 
 @posix_only
+@pytest.mark.slow
 def test_a_kill_in_the_middle_of_a_save(finished_run, tmp_path):
     command = [
         *COMMAND,
@@ -109,6 +110,7 @@ def test_a_kill_in_the_middle_of_a_save(finished_run, tmp_path):
 
 
 @posix_only
+@pytest.mark.slow
 def test_kills_and_sigterm_at_random_moments(tmp_path):
     options = {"strategy": "genetic+active_bias+screenernet", "steps": 320, "eval_every": 24}
     unbroken, folder = train(tmp_path / "unbroken", **options), tmp_path / "broken"

@@ -108,6 +108,7 @@ def test_the_report_stands_alone_with_the_verdict_first(study):
     assert figures == {"test.svg", "learning.svg", "calibration.svg"}
 
 
+@pytest.mark.slow
 def test_a_study_grows_and_shows_its_failures(copy, study, capsys):
     before = {name: (copy / name / "summary.json").stat().st_mtime_ns for name in RUNS}
     with pytest.raises(SystemExit) as stop:
@@ -126,6 +127,7 @@ def test_a_study_grows_and_shows_its_failures(copy, study, capsys):
     assert "Suite: far" in page
 
 
+@pytest.mark.slow
 def test_a_crash_costs_one_run(copy):
     shutil.rmtree(copy / RUNS[3])
     found = compare(copy, [PAIR[0], "plugins:Crashing"], workers=1).summary
@@ -147,6 +149,7 @@ def test_an_unfinished_study_reports_what_is_missing(copy):
     assert "no verdict" in text and "it has not finished" in text
 
 
+@pytest.mark.slow
 def test_a_stopped_study_leaves_no_process_and_continues(without_last_seed, study):
     folder, marker = without_last_seed
     command = subprocess.Popen(
@@ -210,6 +213,7 @@ def test_a_study_imports_no_module_that_only_its_file_names(copy):
     assert "--trust this" in failure["reason"] and "this" not in sys.modules
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_local_results(without_last_seed, study, tmp_path):
     folder, marker = without_last_seed
     contact, dask = tmp_path / "scheduler.json", [sys.executable, "-m", "dask"]
@@ -234,6 +238,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(without_last_seed
     assert_same_runs(folder, study)
 
 
+@pytest.mark.slow
 def test_a_thesis_is_a_study_with_claims_and_figures(tmp_path, capsys):
     small = flags(**SHARED, population=5, workers=1)
     main(["reproduce", "yoner2024", "--recipe=default", "--seeds=2", f"--out={tmp_path}", *small])

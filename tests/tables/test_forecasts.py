@@ -15,12 +15,12 @@ SMALL = {"id": "id", "x": "x", "folds": 2, "batch_size": 8, "devices": 1, "progr
 
 
 def trial(count, seed):
-    """The population model can learn the arm and the dose, but not how `on` changes the dose."""
+    """The arm and the dose matter, and `on` does not."""
     rng = np.random.default_rng(seed)
     table = as_table(rng.normal(0, 0.1, (count, 6)) + rng.normal(0, 0.1, (count, 1)))
     table["arm"], table["on"] = np.where(table.id % 2, "drug", "NA"), rng.random(len(table)) < 0.5
     table["dose"] = rng.choice([-1, 1], len(table))
-    effects = 3 * (table.id % 2) + table.dose + 0.5 * np.where(table.on, table.dose, -table.dose)
+    effects = 3 * (table.id % 2) + 1.5 * table.dose
     return table.assign(y=(table.y + 1.5 + effects).clip(0))
 
 
@@ -42,11 +42,26 @@ NEW = trial(20, 1)
 CONTEXT, WANTED = NEW[NEW.x < 2], NEW[NEW.x >= 2]
 
 
-def test_the_networks_learn_what_the_population_model_cannot(run, model):
+def test_the_networks_learn_what_the_population_model_cannot():
+    def folded(count, seed):
+        """Later points are the size of the first, which no linear rule can tell from it."""
+        rng = np.random.default_rng(seed)
+        first = rng.uniform(-2, 2, (count, 1))
+        return as_table(
+            np.hstack([first, abs(first), abs(first)]) + rng.normal(0, 0.05, (count, 3))
+        )
+
+    model = npcurr.fit(data=folded(300, 0), y="y", steps=480, learning_rate=0.01, **SMALL)
+    new = folded(50, 1)
+    context, wanted = new[new.x == 0], new[new.x > 0]
+    error = (model.predict_table(context, wanted).y_q50 - wanted.y).abs().mean()
+    assert error < 0.5 * (wanted.y - wanted.y.median()).abs().mean()
+
+
+def test_covariates_are_learnt_beside_a_wild_value(run, model):
     found = model.predict_table(CONTEXT, WANTED)
-    assert (found.y_q50 - WANTED.y).abs().mean() < 0.25
-    rows = run.summary["comparison"]
-    assert rows["y | 3 points | model"]["nll"] < rows["y | 3 points | population GP"]["nll"] - 0.3
+    assert (found.y_q50 - WANTED.y).abs().mean() < 0.15
+    assert found.eval("y_q95 - y_q05").max() < 1
     assert [verdict["context"] for verdict in run.summary["verdicts"]] == [
         "forecasting",
         "filling in",
@@ -70,9 +85,12 @@ def test_no_quantile_is_negative_and_a_negative_context_is_flagged(model):
 
 def test_an_unknown_covariate_widens_the_prediction_and_is_counted(model, caplog):
     nothing, one = CONTEXT[:0], WANTED[WANTED.id == 1]
-    known = model.predict_table(nothing, one).y_std
+
+    def width(wanted):
+        return model.predict_table(nothing, wanted).eval("y_q95 - y_q05")
+
     for change in ({"arm": "new"}, {"arm": None}, {"dose": np.nan}):
-        assert (model.predict_table(nothing, one.assign(**change)).y_std / known).mean() > 1.3
+        assert (width(one.assign(**change)) / width(one)).mean() > 1.3
     assert "'arm' is missing, or a category that training lacked, in 4 of 4 rows" in caplog.text
     with pytest.raises(npcurr.InputError, match="did you mean 'doses'"):
         model.predict_table(CONTEXT, WANTED.rename(columns={"dose": "doses"}))
@@ -102,6 +120,7 @@ def test_the_command_fills_empty_cells_and_goes_on_from_the_last(
     assert "one of --at, --grid, --horizon and --fill" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_arrays_hold_the_covariates_after_x_and_have_gradients(model):
     x, y = np.array([[0.0, 1, 1, 1], [1, 1, -1, 0]]), np.array([6.0, 4])
     expected = model.predict(x[:1], y[:1], x[1:]).mean
@@ -119,6 +138,7 @@ def hourly(hours, seed):
     return table.assign(z=(10 * table.id + rng.normal(0, 0.1, len(table))).where(table.x % 60 == 1))
 
 
+@pytest.mark.slow
 def test_a_few_long_series_are_forecast_and_filled_from_their_neighbours(tmp_path):
     run = npcurr.train(
         data=hourly(300, 0), y=["y", "z"], steps=4, out=tmp_path, report=False, **SMALL

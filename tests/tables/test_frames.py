@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 from npcurr import InputError
-from npcurr.tables.covariates import UNKNOWN, Covariate
+from npcurr.tables.covariates import Covariate
 from npcurr.tables.options import Reading
 from npcurr.tables.reader import RawTable
 from npcurr.tables.writer import write_table
@@ -134,8 +134,8 @@ def test_what_is_no_table_of_numbers_is_refused(data, message):
     ("trained", "categories", "later", "values"),
     [
         (["1,5", "NA", None], None, [2, "-999", None], [2, np.nan, np.nan]),
-        (["b", "NA", None, "-999"], ["NA", "b"], ["b", "new", "", "NA"], [1, UNKNOWN, np.nan, 0]),
-        (["007", "1.50", "2"], ["007", "1.50", "2"], [2.0, 1.5, 7], [2, 1, UNKNOWN]),
+        (["b", "NA", None, "-999"], ["NA", "b"], ["b", "new", "", "NA"], [1, np.nan, np.nan, 0]),
+        (["007", "1.50", "2"], ["007", "1.50", "2"], [2.0, 1.5, 7], [2, 1, np.nan]),
         ([True, False], ["false", "true"], ["TRUE", None], [1, np.nan]),
     ],
 )
@@ -143,7 +143,7 @@ def test_covariates_are_numbers_or_categories(trained, categories, later, values
     def column(cells):
         return RawTable(frame(y=cells), Reading(missing=["-999"]), ["x", "y"])["y"]
 
-    covariate = Covariate.of("y", column(trained))
+    covariate = Covariate.of("y", column(trained), np.zeros(len(trained), int))
     assert covariate.categories == categories
     np.testing.assert_equal(covariate.read(column(later)), values)
 
@@ -151,7 +151,7 @@ def test_covariates_are_numbers_or_categories(trained, categories, later, values
 def test_a_word_among_a_covariates_numbers_is_named():
     column = RawTable(frame(y=["1", "2", "thre"]), Reading(), ["y"])["y"]
     with pytest.raises(InputError, match="row 3, column 'y': 'thre'"):
-        Covariate.of("y", column).read(column)
+        Covariate.of("y", column, np.zeros(3, int))
 
 
 def written(table, suffix=".csv"):

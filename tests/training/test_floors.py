@@ -89,6 +89,7 @@ def judgements_of(source):
     return Regret().make_sampler(Setup(source, Budget(), 0)).judge()
 
 
+@pytest.mark.slow
 def test_a_long_series_with_a_short_period_is_not_noise():
     rng, x = np.random.default_rng(0), np.arange(3000)
     frame = pd.concat(

@@ -160,6 +160,7 @@ def test_packing_and_nan_padding_change_neither_loss_nor_gradient(model):
         )
 
 
+@pytest.mark.slow
 def test_the_jax_distribution_is_the_prediction_and_has_its_gradient(model):
     def mean_at(x):
         return model.distribution(X_CONTEXT, Y_CONTEXT, x[None]).mean[0, 0]

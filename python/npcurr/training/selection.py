@@ -11,6 +11,8 @@ from npcurr.inference.predictor import Predictor
 from npcurr.tasks import Tasks
 
 _CHECKS = 12
+_WILD_CRPS = 10
+"""In the model's units. Past this, a point's score grows with its logarithm."""
 
 
 class BestModel:
@@ -34,7 +36,8 @@ class BestModel:
         """By CRPS, which one badly missed point sways far less than it sways NLL."""
         tasks = self._validation
         crps = model.predict_tasks(tasks).crps(tasks.targets_of(tasks.y)) / model.scaling.y.scale
-        score = float(np.mean(tasks.target_mean(crps)))
+        # Even so, a spread that reached toward one wild value would outweigh all other gains.
+        score = float(np.mean(tasks.target_mean(_WILD_CRPS * np.log1p(crps / _WILD_CRPS))))
         if not self.best or score < self.best["crps"]:
             self.best = {"step": step, "crps": score, "weights": model.params}
 
