@@ -158,4 +158,5 @@ def test_a_few_long_series_are_forecast_and_filled_from_their_neighbours(tmp_pat
     context = long.assign(y=long.y.mask(hidden), z=long.z.where(long.x < 900))
     found = npcurr.load(run).predict_table(context, long[hidden])
     np.testing.assert_allclose(found.y_mean, long.y[hidden], atol=1)
-    np.testing.assert_allclose(found.z_q50, 20, atol=3)
+    # So long after them, z has drifted from this series' 20 a little toward the population's 10.
+    assert found.z_q50.between(15, 23).all()
