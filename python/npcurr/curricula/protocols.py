@@ -166,11 +166,3 @@ class Weighter(Protocol):
 
     def learn(self, state: Any, tasks: Tasks, outcome: Outcome, /) -> Any:
         """The next state."""
-
-
-class SamplerOptions(Protocol):
-    def make_sampler(self, setup: Setup, /) -> Sampler: ...
-
-
-class PoolOptions(Protocol):
-    def make_pool(self, setup: Setup, /) -> Pool: ...

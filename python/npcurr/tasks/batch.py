@@ -2,8 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 
 class Tasks(NamedTuple):
     """Points, and which of their values are context and which are targets.
@@ -40,11 +38,6 @@ class Tasks(NamedTuple):
     def targets_of(self, points: Any) -> Any:
         """The targets' span of an array of [tasks, points, ...]."""
         return points[:, points.shape[1] - self.target_mask.shape[1] :]
-
-    def one_output(self, output: int) -> "Tasks":
-        """With only this column of y as targets."""
-        chosen = np.arange(self.y.shape[-1]) == output
-        return self._replace(target_mask=self.target_mask & chosen)
 
     def take(self, which: Any) -> "Tasks":
         """The tasks at a slice or an array of indices."""
