@@ -105,3 +105,24 @@ class GeneticAlgorithm(_Persistent):
     def ask(self) -> NDArray[np.float64]: ...
     def tell(self, fitness: NDArray[np.float64]) -> None: ...
     def select(self, fitness: NDArray[np.float64], count: int) -> NDArray[np.int64]: ...
+
+@final
+class Archive(_Persistent):
+    def __new__(
+        cls,
+        genes: Sequence[tuple[float, float, bool, bool]],
+        population: int,
+        mutation_rate: float,
+        mutation_scale: float,
+        selection: str,
+        tournament_size: int,
+        seed: int,
+    ) -> Self: ...
+    def genomes(self) -> NDArray[np.float64]: ...
+    def breed(self, fitness: NDArray[np.float64], count: int) -> NDArray[np.float64]: ...
+    def admit(
+        self,
+        fitness: NDArray[np.float64],
+        candidates: NDArray[np.float64],
+        theirs: NDArray[np.float64],
+    ) -> NDArray[np.float64]: ...

@@ -111,8 +111,10 @@ def _observers(callbacks: Callbacks, progress: bool) -> Observers:
 
 def _illustrate(folder: Path, trainer: Any) -> None:
     from npcurr.reports.predictions import write_fits
+    from npcurr.reports.weaknesses import write_weaknesses
 
     write_fits(folder, trainer.best_predictor(), trainer.source)
+    write_weaknesses(folder, trainer)
 
 
 def _reported(run: Run) -> Run:

@@ -146,3 +146,12 @@ def to_json(value: Any, indent: int | None = None) -> str:
     """Strict JSON, in which a number that is not finite is null."""
     parsed = json.loads(json.dumps(value), parse_constant=lambda _: None)
     return json.dumps(parsed, indent=indent, ensure_ascii=False)
+
+
+def version(path: str) -> tuple[int, ...] | None:
+    """What changes whenever a file is written or replaced; None if it cannot be seen."""
+    try:
+        status = Path(path).expanduser().stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_ctime_ns, status.st_mtime_ns

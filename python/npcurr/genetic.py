@@ -1,4 +1,4 @@
-"""A genetic algorithm over bounded real and integer genes. It needs NumPy alone."""
+"""Evolution of bounded real and integer genes. It needs NumPy alone."""
 
 from __future__ import annotations
 
@@ -60,14 +60,8 @@ class GeneticAlgorithm(Persistent):
         mutation_scale: float = 0.125,
         seed: int | None = None,
     ) -> None:
-        low, high = as_vector("low", low), as_vector("high", high)
-        if len(low) != len(high):
-            raise ValueError(f"low has {len(low)} genes but high has {len(high)}")
-        integers = _for_each_gene("integer", integer, len(low), (False, True))
-        crossovers = _for_each_gene("crossover", crossover, len(low), ("uniform", "blend"))
-        blends = [name == "blend" for name in crossovers]
         self._core = _core.GeneticAlgorithm(
-            list(zip(low, high, map(bool, integers), blends, strict=True)),
+            _genes(low, high, integer, crossover),
             as_count("population", population),
             elite,
             mutation_rate,
@@ -93,6 +87,89 @@ class GeneticAlgorithm(Persistent):
     def select(self, fitness: ArrayLike, count: int) -> NDArray[np.int64]:
         """The indices of `count` genomes, drawn with replacement as parents are."""
         return self._core.select(as_vector("fitness", fitness), as_count("count", count))
+
+
+class Archive(Persistent):
+    """The fittest genome found so far in each niche of the genes' space, as in MAP-Elites.
+
+    A niche is all that lies nearest to one of the first, random genomes. A genome competes only
+    within its niche, so the archive stays spread out. It holds no fitness, which may drift.
+
+    >>> archive = Archive([-1], [1], niches=20, seed=0)
+    >>> fitness = abs(archive.genomes[:, 0])
+    >>> for _ in range(50):
+    ...     children = archive.breed(fitness, 20)
+    ...     fitness = archive.admit(fitness, children, abs(children[:, 0]))
+    >>> print(archive.genomes.min().round(1), archive.genomes.max().round(1))
+    -1.0 1.0
+
+    Args:
+        low: Each gene's least value.
+        high: Each gene's greatest value.
+        integer: As in `GeneticAlgorithm`, like all the others but `niches`.
+        niches: How many genomes it holds.
+        selection: How parents are chosen.
+        tournament_size: The entrants in a tournament.
+        crossover: How a child's gene comes from its parents'.
+        mutation_rate: The chance that a child's gene takes a Gaussian step.
+        mutation_scale: The step's standard deviation, as a share of the gene's range.
+        seed: Fixes every draw.
+    """
+
+    _core_type = _core.Archive
+    _core: _core.Archive
+
+    def __init__(
+        self,
+        low: ArrayLike,
+        high: ArrayLike,
+        *,
+        integer: bool | Sequence[bool] = False,
+        niches: int = 75,
+        selection: Literal["roulette", "rank", "tournament"] = "roulette",
+        tournament_size: int = 3,
+        crossover: Crossover | Sequence[Crossover] = "uniform",
+        mutation_rate: float = 0.2,
+        mutation_scale: float = 0.125,
+        seed: int | None = None,
+    ) -> None:
+        genes, counts = _genes(low, high, integer, crossover), as_count("niches", niches)
+        entrants = as_count("tournament_size", tournament_size)
+        self._core = _core.Archive(
+            genes, counts, mutation_rate, mutation_scale, selection, entrants, as_seed(seed)
+        )
+
+    @property
+    def genomes(self) -> NDArray[np.float64]:
+        """A copy, [niches, genes]."""
+        return self._core.genomes().reshape(len(self._core), -1)
+
+    def breed(self, fitness: ArrayLike, count: int) -> NDArray[np.float64]:
+        """`count` children, [count, genes], of parents chosen by the genomes' `fitness`."""
+        children = self._core.breed(as_vector("fitness", fitness), as_count("count", count))
+        return children.reshape(-1, self.genomes.shape[1])
+
+    def admit(
+        self, fitness: ArrayLike, candidates: ArrayLike, their_fitness: ArrayLike
+    ) -> NDArray[np.float64]:
+        """Each candidate takes over its niche if it is fitter. Returns the genomes' new fitness."""
+        return self._core.admit(
+            as_vector("fitness", fitness),
+            as_vector("candidates", np.ravel(candidates)),
+            as_vector("their_fitness", their_fitness),
+        )
+
+
+def _genes(
+    low: ArrayLike, high: ArrayLike, integer: object, crossover: object
+) -> list[tuple[float, float, bool, bool]]:
+    low, high = as_vector("low", low), as_vector("high", high)
+    if len(low) != len(high):
+        raise ValueError(f"low has {len(low)} genes but high has {len(high)}")
+    integers = _for_each_gene("integer", integer, len(low), (False, True))
+    crossovers = _for_each_gene("crossover", crossover, len(low), ("uniform", "blend"))
+    blends = [name == "blend" for name in crossovers]
+    return list(zip(low, high, map(bool, integers), blends, strict=True))
 
 
 def _for_each_gene(name: str, given: object, genes: int, choices: tuple[object, ...]) -> list:

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from npcurr import descriptions, files
 from npcurr.errors import InputError
-from npcurr.evaluation import metrics, suites
+from npcurr.evaluation import suites
 from npcurr.evaluation.scores import Scores
 from npcurr.experiments import assembly, names
 from npcurr.experiments.resolve import validate
@@ -80,8 +80,8 @@ class TrainedModel(Trained):
     ) -> np.ndarray:
         """`count` coherent functions at x, as [count, ...], as spread out as `predict` says.
 
-        Up to 64 of the targets are drawn one at a time, in random order, each joining the context;
-        the others are then drawn given those. With `autoregressive=False`, a latent model decodes
+        The targets are drawn from coarse to fine, in growing blocks, and each block joins the
+        context. With `autoregressive=False`, a latent model decodes
         the mean for one latent sample each, which leaves out most of the uncertainty.
         """
         query = Query.of(*self._inward(x_context, y_context, x), self.predictor.scaling)
@@ -104,21 +104,35 @@ class TrainedModel(Trained):
         y_context: ArrayLike,
         x: ArrayLike | None = None,
         *,
-        output: int = 0,
+        output: int | None = None,
         ax: Axes | None = None,
     ) -> Figure:
-        """Draws one task's prediction: a curve with its 90% band, or for x of width 2, two maps.
+        """Draws one task's prediction: a curve with its 90% band, or for x of width 2, images of
+        the context, the mean, the standard deviation and three samples.
 
         Args:
             x_context: Of one task.
             y_context: Likewise.
             x: The picture spans these points and the context; by default the range of training.
-            output: Which column of y to show.
-            ax: Matplotlib axes to draw on, in place of a new figure. A map then shows the mean.
+            output: Which column of y to show; by default the first, or of an image three as colours.
+            ax: Matplotlib axes to draw on, in place of a new figure. An image is then the mean.
         """
         from npcurr.reports.fits import draw_task
 
-        return draw_task(self.predict, self.ranges, x_context, y_context, x, output, ax)
+        x, (width, y_width) = self.ranges.x if x is None else x, self.predictor.scaling.widths
+        if width > 2:
+            raise InputError(f"a plot needs x of width 1 or 2, but this model's has width {width}")
+        if output not in (None, *range(y_width)):
+            raise InputError(f"output must be from 0 to {y_width - 1}, got {output!r}")
+        if len(Query.of(*self._inward(x_context, y_context, x), self.predictor.scaling).shape) > 2:
+            raise InputError("a plot shows one task, so give arrays of [points] or [points, width]")
+        if np.asarray(x_context).dtype.kind in "MmO":
+            raise InputError(
+                "plot takes numbers as x; for dates, use predict_table(..., plot=FILE)"
+            )
+        parts = zip((x_context, y_context, x), (width, y_width, width), strict=True)
+        own = (np.asarray(part, float).reshape(1, -1, size) for part, size in parts)
+        return draw_task(self, Query(*own), output, ax)
 
     def save(self, folder: str | PathLike) -> Path:
         """Writes model.npz into the folder, which `npcurr.load` then opens."""
@@ -200,10 +214,10 @@ class TrainedModel(Trained):
             which = (
                 found.test_indices if is_own else np.append(found.train_indices, found.test_indices)
             )
-            batches = found.cases(which, found.split(own.context, own.targets))
+            batches = found.cases(which, own.context, own.targets)
         else:
             batches = found.source(assembly.source_options(own)).test_batches()
-        return {name: metrics.score(metrics.predictions(self.predictor, batches))}
+        return {name: suites.score_batches((one, self.predictor.predict_tasks) for one in batches)}
 
     def score_table(self, data: Any, **reading: Any) -> Comparison:
         """The comparison that ends training, on the run's own table or the new series of `data`."""

@@ -40,8 +40,8 @@ def reproduce(
     from npcurr.reports.reproduction import Reproduction
 
     found = Reproduction(study.path)
-    print_table(found.claims_table())
-    print_table(found.scores_table())
+    for table in [found.claims_table(), *found.tables()]:
+        print_table(table)
     for departure in found.departures():
         print(departure)
     conclude(study)

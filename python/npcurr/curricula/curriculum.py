@@ -2,14 +2,16 @@
 
 import copy
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from npcurr.curricula.pools import Fresh
 from npcurr.curricula.protocols import Pool, Sampler, Setup, Weighter
 from npcurr.curricula.samplers import Uniform
 from npcurr.descriptions import label
 from npcurr.errors import InputError
 
+_ROUND_SHARE_BESIDE_A_SAMPLER = 0.06
 _KIND_BY_METHOD = {
     "make_sampler": "sampler",
     "make_pool": "pool",
@@ -48,6 +50,9 @@ class Curriculum:
                     "most one sampler, one weighter and one pool"
                 )
             found[kind] = part
+        pool, learns = found.get("pool"), not isinstance(found.get("sampler", Uniform()), Uniform)
+        if learns and isinstance(pool, Fresh) and pool.round_share is None:
+            found["pool"] = replace(pool, round_share=_ROUND_SHARE_BESIDE_A_SAMPLER)
         return cls(**found)
 
     def make_sampler(self, setup: Setup) -> Sampler:

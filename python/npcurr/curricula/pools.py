@@ -1,19 +1,23 @@
-"""Pools whose tasks change during a run.
+"""Pools whose tasks change during a run."""
 
-A round depends on the seed, the step and the model alone, so these pools have no state to save.
-"""
-
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from npcurr.arithmetic import ceil_divide
 from npcurr.bounds import Checked, Generations, Population, PositiveCount, PositiveShare, Share
+from npcurr.curricula.floors import estimate_limits
 from npcurr.curricula.protocols import Budget, Fitness, Pool, Renewal, Setup
 from npcurr.errors import InputError
-from npcurr.genetic import GeneticAlgorithm
+from npcurr.genetic import Archive, GeneticAlgorithm
+
+Measure = Callable[[np.ndarray], np.ndarray]
+"""From genomes to their fitness."""
+_REGRETS = (0.02, 3.0)
+"""In nats. Every genome keeps a chance to breed, and one unlucky draw of points cannot rule."""
 
 
 @dataclass(frozen=True)
@@ -22,11 +26,12 @@ class Fresh(Checked):
 
     Args:
         round_every: Visits between two rounds, rounded up to whole blocks.
-        round_share: The share of the pool that a round replaces.
+        round_share: The share of the pool that a round replaces. By default all of it, or 6%
+            beside a sampler that needs time to learn about each task.
     """
 
     round_every: PositiveCount = 4096
-    round_share: PositiveShare = 0.06
+    round_share: PositiveShare | None = None
 
     def round_steps(self, budget: Budget) -> int:
         """Steps between two rounds."""
@@ -35,7 +40,7 @@ class Fresh(Checked):
 
     def round_slots(self, size: int) -> int:
         """How many slots a round replaces."""
-        return max(1, round(self.round_share * size))
+        return max(1, round((self.round_share or 1) * size))
 
     def make_pool(self, setup: Setup) -> Pool:
         return _FreshPool(self, setup)
@@ -47,18 +52,23 @@ class Genetic(Fresh):
 
     Args:
         evolved_share: The share of the new tasks that are evolved; the rest are random.
-        population: Genomes in a generation.
+        archive: Keep the hardest genome of each niche from round to round, and take children of
+            those. If not, as in Yoner's thesis, each round evolves a new population and takes it.
+        fitness: "regret" is the model's NLL less that of the task's noise; "rmse" is the thesis's.
+        population: Genomes in a generation, and niches in the archive.
         generations: Generations bred in a round.
-        elite: The share of a generation that survives unchanged.
+        elite: Without an archive, the share of a generation that survives unchanged.
         mutation_rate: The chance that a child's gene mutates.
         selection: How parents are chosen.
     """
 
-    evolved_share: Share = 0.3
-    population: Population = 75
-    generations: Generations = 10
+    evolved_share: Share = 0.5
+    archive: bool = True
+    fitness: Literal["regret", "rmse", "nll"] = "regret"
+    population: Population = 128
+    generations: Generations = 1
     elite: Share = 0.35
-    mutation_rate: Share = 0.2
+    mutation_rate: Share = 0.5
     selection: Literal["roulette", "rank", "tournament"] = "roulette"
 
     @property
@@ -70,7 +80,7 @@ class Genetic(Fresh):
             raise InputError(
                 "genetic breeds the genes of a Family, which these tasks do not have; use fresh"
             )
-        return _GeneticPool(self, setup)
+        return (_ArchivePool if self.archive else _GeneticPool)(self, setup)
 
 
 class _FreshPool:
@@ -95,36 +105,76 @@ class _FreshPool:
 
 
 class _GeneticPool(_FreshPool):
+    """A round depends on the seed, the step and the model alone, so there is no state to save."""
+
     def __init__(self, options: Genetic, setup: Setup) -> None:
         super().__init__(options, setup)
         self._options = options
+        _, low, high, integer, blend = zip(*self._task_set.genes, strict=True)
+        self._breeding: dict[str, Any] = {
+            "low": low,
+            "high": high,
+            "integer": integer,
+            "crossover": ["blend" if between else "uniform" for between in blend],
+            "mutation_rate": options.mutation_rate,
+            "selection": options.selection,
+        }
 
     def renew(self, step: int, fitness: Fitness) -> Renewal | None:
         renewal = super().renew(step, fitness)
         if renewal is None:
             return None
-        ga = self._first_generation(step)
-        history = [fitness(ga.ask())]
-        for _ in range(self._options.generations):
-            ga.tell(history[-1])
-            history.append(fitness(ga.ask()))
+        measure = fitness if self._options.fitness == "rmse" else partial(self._regret, fitness)
         evolved = round(self._options.evolved_share * self._count)
-        renewal.genomes[:evolved] = ga.ask()[ga.select(history[-1], evolved)]
+        renewal.genomes[:evolved], history = self._evolve(step, measure, evolved)
         mean, best = np.mean(history, axis=1), np.max(history, axis=1)
         return renewal._replace(
             notes={"mean_fitness": mean.tolist(), "best_fitness": best.tolist()}
         )
 
-    def _first_generation(self, step: int) -> GeneticAlgorithm:
-        _, low, high, integer, blend = zip(*self._task_set.genes, strict=True)
-        return GeneticAlgorithm(
-            low,
-            high,
-            integer=integer,
-            crossover=["blend" if between else "uniform" for between in blend],
-            population=self._options.population,
-            elite=self._options.elite,
-            mutation_rate=self._options.mutation_rate,
-            selection=self._options.selection,
-            seed=self._setup.seed_for("genetic", step),
+    def _evolve(self, step: int, measure: Measure, count: int) -> tuple[np.ndarray, list]:
+        """`count` genomes, and each generation's fitness."""
+        options, seed = self._options, self._setup.seed_for("genetic", step)
+        ga = GeneticAlgorithm(
+            **self._breeding, population=options.population, elite=options.elite, seed=seed
         )
+        history = [measure(ga.ask())]
+        for _ in range(options.generations):
+            ga.tell(history[-1])
+            history.append(measure(ga.ask()))
+        return ga.ask()[ga.select(history[-1], count)], history
+
+    def _regret(self, fitness: Fitness, genomes: np.ndarray) -> np.ndarray:
+        tasks, prediction = fitness.predict(genomes)
+        source = self._setup.source
+        nll = -tasks.target_mean(prediction.log_prob(tasks.targets_of(tasks.y)))
+        y = np.where(np.logical_or(*tasks.point_masks()), tasks.y, np.nan)
+        floors = estimate_limits(tasks.x, y, source.y_std * source.scaling.y.scale).floors
+        if self._options.fitness == "nll":
+            floors = np.quantile(nll, 0.25)
+        import os
+        return np.nan_to_num(nll - floors).clip(*_REGRETS) ** float(os.environ.get("POW", 1))
+
+
+class _ArchivePool(_GeneticPool):
+    def __init__(self, options: Genetic, setup: Setup) -> None:
+        super().__init__(options, setup)
+        seed = setup.seed_for("genetic")
+        self._archive = Archive(**self._breeding, niches=options.population, seed=seed)
+
+    def _evolve(self, step: int, measure: Measure, count: int) -> tuple[np.ndarray, list]:
+        # The model has learnt since the last round, so the archive is scored anew.
+        archive, history = self._archive, [measure(self._archive.genomes)]
+        for _ in range(self._options.generations):
+            children = archive.breed(history[-1], self._options.population)
+            history.append(archive.admit(history[-1], children, measure(children)))
+        return archive.breed(history[-1], count), history
+
+    def hardest(self) -> np.ndarray:
+        return self._archive.genomes
+
+    def state_dict(self) -> dict[str, Any]:
+        return self._archive.state_dict()
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self._archive.load_state_dict(state)

@@ -135,6 +135,14 @@ class Pool(Saved, Protocol):
         """Called before each block of steps."""
 
 
+@runtime_checkable
+class Explorer(Protocol):
+    """A pool may also say which tasks it found hardest. The run's report shows the worst."""
+
+    def hardest(self) -> np.ndarray:
+        """Genomes, [count, genes]."""
+
+
 class Outcome(NamedTuple):
     """What the training step's forward pass made of a batch, in the model's units."""
 

@@ -118,7 +118,7 @@ def trainer(
     options = source_options(
         settings,
         scaling=earlier and earlier.scaling,
-        constants=earlier.constants if earlier and resuming else {},
+        constants=earlier.constants if earlier and (resuming or not settings.is_table) else {},
         resuming=resuming,
     )
     with threadpool_limits(1), float32_only():
@@ -132,7 +132,7 @@ def trainer(
         parts,
         _from_settings(Optimiser, settings),
         device_count,
-        Predicting(settings.latent_samples, settings.widen and not settings.is_table),
+        Predicting(settings.latent_samples, settings.widen and not settings.is_table, settings.keep != "last"),
         earlier.params if earlier and not resuming else None,
         clock,
     )

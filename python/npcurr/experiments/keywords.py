@@ -39,6 +39,8 @@ class Options(TypedDict, total=False):
     width: int
     depth: int
     distribution: Literal["gaussian", "student", "mixture"]
+    neighbours: int
+    resolution: Sequence[int]
     max_std: float
     posterior: bool
     kl_weight: float
@@ -61,6 +63,8 @@ class Options(TypedDict, total=False):
     round_every: int
     round_share: float
     evolved_share: float
+    archive: bool
+    fitness: Literal["regret", "rmse"]
     population: int
     generations: int
     elite: float
@@ -71,6 +75,7 @@ class Options(TypedDict, total=False):
     devices: int
     latent_samples: int
     widen: bool
+    keep: Literal["last", "lowest_loss"]
     eval_every: int
     eval_tasks: int
     checkpoint_every: float

@@ -32,7 +32,8 @@ def settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     if "vary_context" in stored or not stored.keys() >= _FORMAT_1_SETTINGS:
         return dict(stored)
     found = {name: value for name, value in stored.items() if value is not None}
-    found |= {"vary_context": False, "widen": False, "distribution": "gaussian"}
+    found |= {"vary_context": False, "widen": False, "distribution": "gaussian", "neighbours": 0}
+    found |= {"archive": False, "fitness": "rmse", "keep": "last"}
     if found["tasks"] == "table":
         del found["tasks"]
     else:
@@ -153,7 +154,7 @@ def _network(old: Mapping[str, Any]) -> dict[str, Any]:
         return {"class": name}
     found = {"class": _FORMAT_1_CLASSES[name]} | {k: old[k] for k in ("width", "depth", "max_std")}
     if name == "tnp":
-        return found | {"largest_count": float("inf")}
+        return found | {"largest_count": float("inf"), "neighbours": 0}
     latent = {} if name == "cnp" else {key: old[key] for key in ("kl_weight", "posterior")}
     return found | latent | {"initialisation": old["init"], "counts_context": False}
 

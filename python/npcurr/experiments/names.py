@@ -1,9 +1,10 @@
 """What the names of models, task sets, suites and strategies stand for."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
-from npcurr import curricula, descriptions
+from npcurr import curricula, descriptions, files
 from npcurr.errors import InputError
 from npcurr.tasks import ArrayTasks, Component, Family, TaskSet, catalogue
 
@@ -12,6 +13,7 @@ MODELS = {
     "cnp": "ConditionalProcess",
     "anp": "AttentiveProcess",
     "tnp": "TransformerProcess",
+    "convcnp": "ConvolutionalProcess",
 }
 HEADS = {"gaussian": "GaussianHead", "student": "StudentHead", "mixture": "MixtureHead"}
 """Like `MODELS` and `PARTS`, by their classes' names, so that checking a name loads no JAX."""
@@ -62,10 +64,16 @@ def model_name(model: Any) -> str | None:
     return model if isinstance(model, str) else by_class.get(descriptions.label(own_model(model)))
 
 
+@lru_cache(maxsize=1)
+def _arrays(path: str, version: Any) -> ArrayTasks:
+    """The recipe depends on the arrays' shape, and the run should not read them again."""
+    return ArrayTasks.load(path)
+
+
 def tasks(given: Any) -> Any:
     """An object with a `source` method, from whatever `tasks=` takes."""
     if is_arrays_file(given):
-        return ArrayTasks.load(given)
+        return _arrays(given, files.version(given))
     found = given
     if is_plugin(given):
         found = descriptions.find(given, None)

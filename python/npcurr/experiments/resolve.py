@@ -15,7 +15,7 @@ from npcurr.curricula import ActiveBias, Fresh, Uniform
 from npcurr.curricula.curriculum import Curriculum
 from npcurr.errors import InputError
 from npcurr.experiments import assembly, migrations, names
-from npcurr.experiments.recipes import PRESETS, STOPPING_EARLY, recipe
+from npcurr.experiments.recipes import PRESETS, STOPPING_EARLY, recipe, usual_model
 from npcurr.experiments.settings import NAMED, Architecture, Settings, Table
 
 _LEAST_VISITS_FOR_A_VARIANCE = 3
@@ -45,15 +45,19 @@ def resolve(
         given = {"tasks": "families"} | given
     asked = validate(given)
 
-    parts = assembly.curriculum(asked)
+    parts, tasks = assembly.curriculum(asked), None
     if asked.is_table:
         _check_table(asked, parts)
     else:
         _refuse_unused(asked, Table.model_fields, "applies to a table; give one with --data")
-        if not names.is_arrays_file(asked.tasks):
-            names.tasks(asked.tasks)
+        tasks = names.tasks(asked.tasks)
+        given = {"model": usual_model(tasks)} | given
     has_curriculum = parts.pool or not isinstance(parts.sampler, Uniform) or "pool_size" in given
-    layer = recipe(names.model_name(asked.model), asked.tasks, bool(has_curriculum), asked.goes_on)
+    model = names.model_name(given.get("model", "tnp"))
+    layer = recipe(model, tasks, bool(has_curriculum), asked.goes_on)
+    if isinstance(parts.pool, Fresh) and parts.pool.round_share is None:
+        # No task is drawn that would be replaced before its first visit.
+        layer = layer | {"pool_size": parts.pool.round_every}
     if asked.is_table and "steps" not in given and defaults is None:
         layer = layer | STOPPING_EARLY
     settings = validate(layer | dict(defaults or {}) | given)
@@ -110,6 +114,7 @@ def _check_model(given: Mapping[str, Any]) -> None:
         return
     for name in Architecture.model_fields.keys() & given.keys():
         held = getattr(own, name, given[name])
+        held = list(held) if isinstance(held, tuple) else held
         if held != given[name] and descriptions.label(held) != names.HEADS.get(given[name]):
             raise InputError(
                 f"{name} is {given[name]!r}, but the model is an object whose {name} is {held!r}"
@@ -170,15 +175,13 @@ def _check_table(settings: Settings, parts: Curriculum) -> None:
         )
     _refuse_unused(
         settings,
-        ("preset", "context", "targets", "stream", "pool_size", "scale", "resplit"),
+        ("preset", "context", "targets", "stream", "pool_size", "scale", "resplit", "keep"),
         "does not apply to a table",
     )
+    if names.model_name(settings.model) == "convcnp":
+        raise InputError("convcnp does not apply to a table; leave the model out, or use arrays")
     if not (settings.x and settings.y):
         raise InputError("a table needs --x and --y, and --id to tell its series apart")
-    if settings.y_range and not (
-        len(settings.y_range) == 2 and settings.y_range[0] < settings.y_range[1]
-    ):
-        raise InputError(f"y_range must be a least value and a greater one, got {settings.y_range}")
     named = settings.id + settings.x + settings.y
     columns = [name.strip().casefold() for name in named]
     # A part of the id, such as the month, may well describe its series.
@@ -190,6 +193,10 @@ def _check_table(settings: Settings, parts: Curriculum) -> None:
 
 
 def _check_combination(settings: Settings, parts: Curriculum) -> None:
+    if settings.y_range and not (
+        len(settings.y_range) == 2 and settings.y_range[0] < settings.y_range[1]
+    ):
+        raise InputError(f"y_range must be a least value and a greater one, got {settings.y_range}")
     if settings.block_steps * settings.batch_size > _MOST_VISITS_IN_A_BLOCK:
         raise InputError(
             f"block_steps times batch_size must be at most {_MOST_VISITS_IN_A_BLOCK:,}"

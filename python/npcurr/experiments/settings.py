@@ -51,13 +51,15 @@ class Common(Strict):
     """The curriculum: uniform, regret, learnable, active_bias, replay, screenernet, fresh, genetic
     or your own module:Class. Join a sampler, a weighter and a pool with +."""
     tasks: Named = None
-    """A task set (families, the default; noisy, fourier, junk, redundant, dirty, gp-rbf, gp-matern,
-    gp-periodic), your own module:NAME, or an .npz file with the arrays x and y."""
+    """A task set (families, the default; noisy, fourier, junk, redundant, dirty, sir,
+    lotka-volterra, gp-rbf, gp-matern, gp-periodic), your own module:NAME, or an .npz file with the
+    arrays x and y."""
     data: Named = None
     """A table with one row for each point, in place of a task set: a CSV, TSV, Parquet or Excel
     file, or - for standard input."""
     model: Named = "np"
-    """np, cnp, anp, tnp or your own module:Class."""
+    """np, cnp, anp, tnp, convcnp or your own module:Class. The default is np on a task set, convcnp
+    on images and fields, and tnp on your other tasks and tables."""
     init: Named = "tuned"
     """The first weights: the folder of a trained model to go on from, or random ones, tuned or
     published. The published ones stall for thousands of steps."""
@@ -69,6 +71,9 @@ class Common(Strict):
     """Optimiser steps."""
     batch_size: int = Field(32, ge=1, le=65_536)
     """Tasks in a step."""
+    y_range: Annotated[list[float], Field(max_length=2)] = []
+    """The least and the greatest possible y; either may be inf. By default a table's least is 0 if
+    no y is negative, and images are bounded where their values pile up."""
 
 
 class Table(Strict):
@@ -86,9 +91,6 @@ class Table(Strict):
     """Series that agree in these columns are held out together."""
     folds: int = Field(4, ge=2, le=16)
     """The series are held out in this many parts, each from a network of its own."""
-    y_range: Annotated[list[float], Field(max_length=2)] = []
-    """The least and the greatest possible y; either may be inf. By default the least is 0 if no y
-    is negative."""
     window: Annotated[str, BeforeValidator(str)] | None = None
     """Cut series into windows of this length in the first x, such as 24 or 7d."""
     log_y: bool = False
@@ -149,6 +151,11 @@ class Architecture(Strict):
     """Decoder blocks, or transformer layers."""
     distribution: Literal["gaussian", "student", "mixture"] = "gaussian"
     """What is predicted: a Gaussian, Student's heavy-tailed t, or a mixture of 3 Gaussians."""
+    neighbours: int = Field(12, ge=0, le=32)
+    """tnp: how many points of the context each point is kriged from; 0 for a plain transformer."""
+    resolution: Annotated[list[Annotated[int, Field(ge=2)]], Field(max_length=2)] = []
+    """convcnp: its grid's nodes along each axis of x; by default those of the tasks' own grid, up
+    to 64, or else 128, or 32 by 32."""
     max_std: float = Field(float("inf"), gt=0)
     """A cap on the model's standard deviations."""
     posterior: bool = False
@@ -200,16 +207,21 @@ class Strategies(Strict):
     """screenernet: M, the error at which a task's weight reaches 1."""
     round_every: PositiveCount = Genetic.round_every
     """fresh and genetic: visits between replacements, rounded up to whole blocks."""
-    round_share: PositiveShare = Genetic.round_share
-    """fresh and genetic: the share of the pool that a round replaces, oldest first."""
+    round_share: PositiveShare | None = None
+    """fresh and genetic: the share of the pool that a round replaces, oldest first; by default all
+    of it, or 6% beside a sampler other than uniform."""
     evolved_share: Share = Genetic.evolved_share
     """genetic: the share of new tasks that are evolved; the rest are random."""
+    archive: bool = Genetic.archive
+    """genetic: keep the hardest genome of each niche from round to round."""
+    fitness: Literal["regret", "rmse", "nll"] = Genetic.fitness
+    """genetic: what counts as hard: the NLL above that of the task's noise, or the RMSE."""
     population: Population = Genetic.population
-    """genetic: genomes in a generation."""
+    """genetic: genomes in a generation, and niches in the archive."""
     generations: Generations = Genetic.generations
     """genetic: generations bred in a round."""
     elite: Share = Genetic.elite
-    """genetic: the share of a generation that survives unchanged."""
+    """genetic: without an archive, the share of a generation that survives unchanged."""
     mutation_rate: Share = Genetic.mutation_rate
     """genetic: the chance that a child's gene mutates."""
     selection: Literal["roulette", "rank", "tournament"] = Genetic.selection
@@ -231,6 +243,9 @@ class Running(Strict):
     widen: bool = True
     """Widen predictions where the model fails to predict its own context, and past the x of
     training. Tables do not use it."""
+    keep: Literal["last", "lowest_loss"] = "last"
+    """Which weights are saved and scored: the last, or as in Mihai's thesis, those that had the
+    lowest loss on one training batch."""
     eval_every: Steps | None = None
     """Steps between points of the learning curve, rounded up to whole blocks; by default a tenth
     of the run."""

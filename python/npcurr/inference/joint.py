@@ -4,8 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import scipy
 
 from npcurr import machine, seeds
+from npcurr.arithmetic import next_power_of_two
 from npcurr.errors import InputError
 from npcurr.inference.predictor import Predictor
 from npcurr.inference.queries import (
@@ -18,7 +20,11 @@ from npcurr.inference.queries import (
 )
 from npcurr.models.base import latent_width
 
-_CHAINED_POINTS = 64
+_CHAINED_POINTS = (256, 2048)
+"""The most targets that join the context, for x of width 1 and for wider x."""
+_FIRST_POINTS = 64
+_GROWTH = 8
+"""A block of targets is drawn at once if it is one part in so many of those drawn before it."""
 _BYTES_FOR_A_VALUE = 200
 """A value's copies, with the parameters of its distribution."""
 _POINTS_AT_ONCE = 500_000
@@ -31,7 +37,7 @@ def sample(
     for name, number, least in [("count", count, 1), ("seed", seed, 0)]:
         if not isinstance(number, int | np.integer) or number < least:
             raise InputError(f"{name} must be a whole number of at least {least}, got {number!r}")
-    values = query.x_context.size + query.x.size + len(query.x) * _CHAINED_POINTS
+    values = query.x_context.size + query.x.size + len(query.x) * _FIRST_POINTS
     machine.check_memory(int(count) * values * _BYTES_FOR_A_VALUE, machine.free_memory(), "count")
     draw = _by_chaining if autoregressive else _by_latents
     found = draw(predictor, query, count, seeds.generator(seed, "functions"))
@@ -47,30 +53,47 @@ def _by_latents(
         replace(predictor, noise=noise).answer(query)
         for noise in rng.standard_normal((count, 1, width), np.float32)
     )
-    return np.stack([predictor.scaling.y.restore(found).mean for found in each])
+    return np.stack([predictor.restore(found).mean for found in each])
 
 
 def _by_chaining(
     predictor: Predictor, query: Query, count: int, rng: np.random.Generator
 ) -> np.ndarray:
-    given, transform = query.x_context.shape[1], predictor.scaling.y
-    chained = rng.permutation(query.x.shape[1])[:_CHAINED_POINTS]
+    """Blocks grow as the drawn points close in, so the passes are logarithmic in their number."""
+    given, targets = query.x_context.shape[1], query.x.shape[1]
+    room = getattr(predictor.model, "most_context", MOST_CONTEXT_POINTS) - given
+    chained = min(_CHAINED_POINTS[query.x.shape[-1] > 1], room, targets)
+    is_shared = (query.x == query.x[:1]).all()
+    order = np.array([_coarse_to_fine(x, rng) for x in (query.x[:1] if is_shared else query.x)])
+    order = np.resize(order, (count * len(query.x), targets))[..., None]
     x_context, y_context, x = (np.tile(part, (count, 1, 1)) for part in query[:3])
-    x_context = np.concatenate([x_context, x[:, chained]], axis=1)
+    x = np.take_along_axis(x, order, 1)
+    x_context = np.concatenate([x_context, x[:, :chained]], axis=1)
     y_context = padded(y_context, x_context.shape[1])
 
-    def draw(at: np.ndarray) -> np.ndarray:
-        found = predictor.answer(Query(x_context, y_context, at))
-        return transform.restore(found).sample(rng)
+    y, done = np.empty((*x.shape[:2], y_context.shape[-1])), 0
+    while done < targets:
+        end = min(done + max(1, done // _GROWTH), chained) if done < chained else targets
+        # Each length of context costs a compilation, so there are two.
+        span = given + (_FIRST_POINTS if done <= _FIRST_POINTS else chained)
+        block = Query(x_context[:, :span], y_context[:, :span], x[:, done:end])
+        y[:, done:end] = predictor.restore(predictor.answer(block)).sample(rng)
+        if done < chained:
+            y_context[:, given + done : given + end] = predictor.scaling.y.to_model(y[:, done:end])
+        done = end
+    return np.take_along_axis(y, order.argsort(1), 1)
 
-    drawn = []
-    for place, target in enumerate(chained, start=given):
-        drawn.append(draw(x[:, [target]]))
-        y_context[:, [place]] = transform.to_model(drawn[-1])
-    y = draw(x)
-    for target, values in zip(chained, drawn, strict=True):
-        y[:, [target]] = values
-    return y
+
+def _coarse_to_fine(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """An order of [points, width] in which points that follow each other lie far apart.
+
+    Close points are together among a k-d tree's leaves, and reversing the bits of their places
+    parts them.
+    """
+    bits = next_power_of_two(len(x)).bit_length() - 1
+    places = np.arange(len(x)) ^ rng.integers(2**bits)
+    reversed_places = sum((places >> bit & 1) << (bits - bit) for bit in range(bits + 1))
+    return scipy.spatial.KDTree(x, leafsize=1).indices[np.argsort(reversed_places)]
 
 
 def log_prob(predictor: Predictor, query: Query, y: Any) -> np.ndarray:
@@ -95,6 +118,6 @@ def log_prob(predictor: Predictor, query: Query, y: Any) -> np.ndarray:
         earlier_y = np.where(is_earlier[..., None], all_y[task], np.nan)
         found = predictor.answer(Query(all_x[task], earlier_y, query.x[task, target, None]))
         wanted = y[task, target, None]
-        each = np.where(np.isnan(wanted), 0, predictor.scaling.y.restore(found).log_prob(wanted))
+        each = np.where(np.isnan(wanted), 0, predictor.restore(found).log_prob(wanted))
         total += np.bincount(task, each.sum((1, 2)), minlength=tasks)
     return total

@@ -18,6 +18,7 @@ from npcurr.inference.prediction import Prediction
 from npcurr.inference.queries import Query, context_bucket, padded, target_bucket
 from npcurr.inference.widening import widened
 from npcurr.models.base import Model, Params, latent_width, run_model, tasks_in_cache
+from npcurr.models.censored import Censored
 from npcurr.models.compilation import ByValue, compiled, float32_only
 from npcurr.models.distributions import Distribution, Mixture, concatenate
 from npcurr.models.layers import with_centred_weights
@@ -47,6 +48,7 @@ class _Inputs(NamedTuple):
     variables: Any
     noise: Any
     x_range: Any
+    y_bounds: Any
 
 
 def _predictive(model: Model, inputs: _Inputs, tasks: Tasks) -> Distribution:
@@ -57,12 +59,14 @@ def _predictive(model: Model, inputs: _Inputs, tasks: Tasks) -> Distribution:
         answer = run_model(model, inputs.variables, tasks, noise, False)
         return Mixture.over_first_axis(answer.distribution)
 
-    return predict(tasks) if inputs.x_range is None else widened(predict, tasks, inputs.x_range)
+    if inputs.x_range is None:
+        return predict(tasks)
+    return widened(predict, tasks, inputs.x_range, inputs.y_bounds)
 
 
 def _in_slices(model: Model, inputs: _Inputs, tasks: Tasks) -> Distribution:
     count, points = tasks.x.shape[:2]
-    most = tasks_in_cache(points) if jax.default_backend() == "cpu" else count
+    most = tasks_in_cache(model, points) if jax.default_backend() == "cpu" else count
     size = max(size for size in range(1, most + 1) if count % size == 0)
     slices = jax.tree.map(lambda part: part.reshape(-1, size, *part.shape[1:]), tasks)
     found = jax.lax.map(lambda tasks: _predictive(model, inputs, tasks), slices)
@@ -87,11 +91,11 @@ def _programs(model: ByValue[Model]) -> _Programs:
     )
 
 
-def _tasks_at_once(points: int) -> int:
+def _tasks_at_once(model: Model, points: int) -> int:
     """Bounds a call's memory. At 75 tasks of the usual size, it is one generation of genomes."""
     if jax.default_backend() != "cpu":
         return max(1, _POINTS_AT_ONCE_ON_A_GPU // points)
-    return tasks_in_cache(points) * int(np.clip(_POINTS_AT_ONCE // points, 1, 15))
+    return tasks_in_cache(model, points) * int(np.clip(_POINTS_AT_ONCE // points, 1, 15))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -121,7 +125,7 @@ class Predictor:
     def _forward(self) -> Any:
         programs = self._compiled
         program = programs.quickly_compiled if self.compile_quickly else programs.fast
-        inputs = _Inputs(with_centred_weights(self.variables), self.noise, self.x_range)
+        inputs = self._inputs(with_centred_weights(self.variables))
         return partial(program, jax.device_put(inputs))
 
     def predict(self, x_context: Any, y_context: Any, x: Any) -> Prediction:
@@ -139,18 +143,24 @@ class Predictor:
         )
         asked = jnp.zeros(query.full_shape, jnp.float32)
         tasks = Tasks.join(x_context, y_context, query.x, asked)
-        inputs = _Inputs(self.variables, self.noise, self.x_range)
-        return self._for_the_caller(program(inputs, tasks), query)
+        return self._for_the_caller(program(self._inputs(self.variables), tasks), query)
+
+    def _inputs(self, variables: Any) -> _Inputs:
+        return _Inputs(variables, self.noise, self.x_range, self.scaling.model_bounds)
+
+    def restore(self, found: Distribution) -> Distribution:
+        """From the model's units to the caller's, within y's bounds."""
+        return Censored.within(self.scaling.y.restore(found), self.scaling.y_bounds)
 
     def _for_the_caller(self, found: Distribution, query: Query) -> Prediction:
-        return Prediction(self.scaling.y.restore(found), query.full_shape, query.shape)
+        return Prediction(self.restore(found), query.full_shape, query.shape)
 
     def predict_tasks(self, tasks: Tasks, at_once: int | None = None) -> Distribution:
         """[tasks, T, y width] for a batch in the caller's units, `at_once` tasks to a call."""
-        return self.scaling.y.restore(self._run(self.scaling.to_model(tasks), at_once))
+        return self.restore(self._run(self.scaling.to_model(tasks), at_once))
 
     def _run(self, tasks: Tasks, at_once: int | None) -> Distribution:
-        count, at_once = len(tasks.x), at_once or _tasks_at_once(tasks.x.shape[1])
+        count, at_once = len(tasks.x), at_once or _tasks_at_once(self.model, tasks.x.shape[1])
         forward = self._forward
 
         def one_call(start: int) -> Distribution:
@@ -181,7 +191,7 @@ class Predictor:
         x = padded(query.x, pieces * size).reshape(tasks * pieces, size, -1)
 
         one_by_one = self.compile_quickly or len(x) <= _MOST_SINGLE_CALLS
-        at_once = 1 if one_by_one else _tasks_at_once(context + size)
+        at_once = 1 if one_by_one else _tasks_at_once(self.model, context + size)
         step, parts = at_once * _CALLS_IN_A_BATCH, []
         for start in range(0, len(x), step):
             rows = slice(start, start + step)

@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from npcurr.models.base import masked
+from npcurr.models.censored import Censored
 from npcurr.models.distributions import Distribution, Gaussian, Mixture
 from npcurr.tasks import Tasks
 
@@ -44,18 +45,27 @@ class _Check(NamedTuple):
 
 
 def widened(
-    predict: Callable[[Tasks], Distribution], tasks: Tasks, x_range: jax.Array
+    predict: Callable[[Tasks], Distribution],
+    tasks: Tasks,
+    x_range: jax.Array,
+    y_bounds: jax.Array | None,
 ) -> Distribution:
     """What `predict` gives for the tasks, widened. `x_range` is that of training, [2, x width]."""
-    tasks = masked(tasks, keep_targets=False)
-    held = _held_back(tasks)
-    if jax.tree.map(jnp.shape, held) == jax.tree.map(jnp.shape, tasks):
-        # As one batch, the model is compiled once.
-        both = predict(jax.tree.map(lambda *parts: jnp.concatenate(parts), tasks, held))
-        found, found_held = both.take(slice(len(tasks.x))), both.take(slice(len(tasks.x), None))
-    else:
-        found, found_held = predict(tasks), predict(held)
-    check = _check(held, found_held)
+    tasks, targets = masked(tasks, keep_targets=False), tasks.target_mask.shape[1]
+    most_held = int(np.clip((tasks.context_mask.shape[1] + 1) // 3, 1, _MOST_HELD_BACK))
+    spare = ((0, 0), (0, max(0, most_held - targets)), (0, 0))
+    asked = Tasks(
+        jnp.pad(tasks.x, spare), jnp.pad(tasks.y, spare), tasks[2], jnp.pad(tasks[3], spare)
+    )
+    held = _held_back(asked, most_held)
+    # As one batch, the model is compiled once.
+    both = predict(jax.tree.map(lambda *parts: jnp.concatenate(parts), asked, held))
+    found = both.take(np.s_[: len(tasks.x), :targets])
+    check = _check(
+        held._replace(target_mask=held.target_mask[:, -most_held:]),
+        both.take(np.s_[len(tasks.x) :, -most_held:]),
+        y_bounds,
+    )
 
     x, distance, context_variance = tasks.targets_of(tasks.x), _distances(tasks), _variance(tasks)
     outside = jnp.maximum(x_range[0] - x, x - x_range[1]).clip(0).max(-1, keepdims=True)
@@ -75,36 +85,39 @@ def widened(
     )
 
 
-def _held_back(tasks: Tasks) -> Tasks:
-    """Tasks whose targets are evenly spread points of the context, predicted from the rest."""
-    span, targets = tasks.context_mask.shape[1], tasks.target_mask.shape[1]
-    needed = int(np.clip((span + 1) // 3, 1, _MOST_HELD_BACK))
-    place = np.arange(targets if needed <= targets <= _MOST_HELD_BACK else needed)
-    x, y, present = tasks.context_of(tasks.x), tasks.context_of(tasks.y), tasks.context_mask.any(-1)
+def _held_back(tasks: Tasks, most: int) -> Tasks:
+    """Tasks of the same shapes, whose targets are evenly spread points of the context."""
+    given, _ = tasks.point_masks()
+    present, points = given.any(-1), given.shape[1]
     # Sorting by value keeps the order of the context from mattering.
-    order = jnp.lexsort([*jnp.moveaxis(y, -1, 0), *jnp.moveaxis(x, -1, 0), ~present])
-    count = present.sum(1, keepdims=True)
-    held = ((count + 1) // 3).clip(max=_MOST_HELD_BACK)
-    ranks = ((2 * place + 1) * count // (2 * held.clip(1))).clip(max=span - 1)
-    task = np.arange(len(x))[:, None]
-    chosen, is_used = order[task, ranks], (place < held)[..., None]
-    is_held = ((chosen[..., None] == np.arange(span)) & is_used).any(1)
-    return Tasks(
-        jnp.concatenate([x, x[task, chosen]], 1),
-        jnp.concatenate([y, y[task, chosen]], 1),
-        tasks.context_mask & ~is_held[..., None],
-        tasks.context_mask[task, chosen] & is_used,
-    )
+    order = jnp.lexsort([*jnp.moveaxis(tasks.y, -1, 0), *jnp.moveaxis(tasks.x, -1, 0), ~present])
+    count, place = present.sum(1, keepdims=True), np.arange(points)
+    held = ((count + 1) // 3).clip(max=most)
+    # The points held back take the last places, and the others close ranks.
+    from_last = points - 1 - place
+    ranks = (2 * from_last + 1) * count // (2 * held.clip(1))
+    is_held = from_last < held
+    gaps = jnp.where(is_held, ranks - from_last, points)[:, None, -most:]
+    ranks = jnp.where(is_held, ranks, place + (gaps <= place[:, None]).sum(-1)).clip(max=points - 1)
+    task = np.arange(len(given))[:, None]
+    x, y, given = (part[task, order[task, ranks]] for part in (tasks.x, tasks.y, given))
+    kept = given & (place < count - held)[..., None]
+    return Tasks(x, y, tasks.context_of(kept), tasks.targets_of(given & is_held[..., None]))
 
 
-def _check(held: Tasks, found: Distribution) -> _Check:
+def _check(held: Tasks, found: Distribution, y_bounds: jax.Array | None) -> _Check:
     def total(values: jax.Array | float) -> jax.Array:
         return jnp.where(held.target_mask, values, 0).sum(-2, keepdims=True)
 
     y, count = held.targets_of(held.y), total(1.0)
-    wider = Gaussian(found.mean, jnp.hypot(found.std, _EXTRA_STDS))
-    evidence = total(wider.log_prob(y) - found.log_prob(y))
-    squares = total(((y - found.mean) / found.std) ** 2)
+    wider = Gaussian(*jnp.broadcast_arrays(found.mean, jnp.hypot(found.std, _EXTRA_STDS)))
+    squares = ((y - found.mean) / found.std) ** 2
+    if y_bounds is not None:
+        y = y.clip(*y_bounds)
+        # A value on a bound is no surprise to a prediction that lies beyond it.
+        squares = jnp.where((y <= y_bounds[0]) | (y >= y_bounds[1]), 1, squares)
+    wrong, right = (Censored.within(one, y_bounds).log_prob(y) for one in (wider, found))
+    evidence, squares = total(wrong - right), total(squares)
     return _Check(
         float(np.log(_PRIOR_ODDS / len(_EXTRA_STDS))) + jax.nn.logsumexp(evidence, 0),
         jnp.sqrt((_PRIOR_POINTS + squares) / (_PRIOR_POINTS + count)).clip(max=_MOST_RESCALING),

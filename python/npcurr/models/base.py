@@ -91,24 +91,14 @@ def task_losses(tasks: Tasks, answer: Penalised) -> jax.Array:
     return tasks.target_mean(nll) + answer.penalty
 
 
-def tasks_in_cache(points: int) -> int:
+def tasks_in_cache(model: Model, points: int) -> int:
     """On a CPU, a model runs fastest on slices of a batch whose activations stay in cache."""
-    return max(1, 480 // points)
-
-
-def point_masks(tasks: Tasks) -> tuple[jax.Array, jax.Array]:
-    """The context's and the targets' masks, each widened to [tasks, points, y width]."""
-    points = tasks.x.shape[1]
-    after, before = points - tasks.context_mask.shape[1], points - tasks.target_mask.shape[1]
-    return (
-        jnp.pad(tasks.context_mask, ((0, 0), (0, after), (0, 0))),
-        jnp.pad(tasks.target_mask, ((0, 0), (before, 0), (0, 0))),
-    )
+    return getattr(model, "tasks_in_a_slice", max(1, 480 // points))
 
 
 def masked(tasks: Tasks, keep_targets: bool) -> Tasks:
     """Zero under the false masks, since NaN times a zero mask would still be NaN."""
-    context, target = point_masks(tasks)
+    context, target = tasks.point_masks()
     either = context | target
     return tasks._replace(
         x=jnp.where(either.any(-1, keepdims=True), tasks.x, 0),

@@ -16,8 +16,8 @@ from flax import struct
 _BISECTIONS = 50
 _LOG_ROOT_TWO_PI = float(np.log(2 * np.pi) / 2)
 _NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(32)
-_CRPS_REACH = 5.0
-"""The inverse hyperbolic sine of how many standard deviations the CRPS's integral covers."""
+_REACH = 5.0
+"""The inverse hyperbolic sine of how many standard deviations an integral over y covers."""
 
 
 class Backend:
@@ -105,16 +105,36 @@ class Distribution(struct.PyTreeNode):
 
     def crps(self, y: Any) -> Any:
         """The continuous ranked probability score: the integral of (cdf − a step at y)²."""
+        return self.crps_between(y, -np.inf, np.inf)
+
+    def crps_between(self, y: Any, low: Any, high: Any) -> Any:
+        """The part of that integral between two bounds, which hold y."""
+        return sum(weight * miss**2 for _, weight, miss in self._quadrature(y, low, high))
+
+    def clipped_moments(self, low: Any, high: Any) -> tuple[Any, Any]:
+        """The mean and variance of y once it is clipped to two bounds."""
+        centre, shift, square = self.mean.clip(low, high), 0.0, 0.0
+        for y, weight, miss in self._quadrature(centre, low, high):
+            shift, square = shift - weight * miss, square - 2 * weight * miss * (y - centre)
+        return centre + shift, square - shift**2
+
+    def _quadrature(self, y: Any, low: Any, high: Any) -> Iterator[tuple[Any, Any, Any]]:
+        """Values between the bounds, their weights, and the cdf there less a step at y."""
         xp, mean, std = backend_of(self, y).numpy, self.mean, self.std
-        at_y = xp.arcsinh((y - mean) / std)
-        total = 0.0
+        at_y, first, last = (
+            xp.arcsinh(((v - mean) / std).clip(-1e30, 1e30)) for v in (y, low, high)
+        )
+        first, last = xp.maximum(first, at_y.clip(max=-_REACH)), xp.minimum(last, at_y.clip(_REACH))
         # Each side of y is smooth, and is integrated on its own.
-        for end, step in [(at_y.clip(max=-_CRPS_REACH), 0), (at_y.clip(min=_CRPS_REACH), 1)]:
+        for end, step in [(first, 0), (last, 1)]:
             for node, weight in zip(_NODES.tolist(), _NODE_WEIGHTS.tolist(), strict=True):
                 u = at_y + (end - at_y) * (node + 1) / 2
-                squared = (self.cdf(mean + std * xp.sinh(u)) - step) ** 2
-                total += weight * abs(end - at_y) / 2 * squared * xp.cosh(u)
-        return std * total
+                value = mean + std * xp.sinh(u)
+                yield value, weight * abs(end - at_y) / 2 * std * xp.cosh(u), self.cdf(value) - step
+
+    def log_tail(self, y: Any, side: Any) -> Any:
+        """The logarithm of the chance of a value below y, or where `side` is −1, above it."""
+        return backend_of(self, y).numpy.log(((side < 0) + side * self.cdf(y)).clip(1e-30))
 
     def rescaled(self, shift: Any, factor: Any) -> "Distribution":
         """That of `shift + factor * y`, for a positive factor."""
@@ -160,6 +180,19 @@ class Gaussian(Distribution):
 
     def quantile(self, level: Any) -> Any:
         return self.loc + self.scale * backend_of(level).special.ndtri(level)
+
+    def log_tail(self, y: Any, side: Any) -> Any:
+        return backend_of(self, y).special.log_ndtr(side * (y - self.loc) / self.scale)
+
+    def clipped_moments(self, low: Any, high: Any) -> tuple[Any, Any]:
+        xp, special = backend_of(self)
+        a, b = (((bound - self.loc) / self.scale).clip(-30, 30) for bound in (low, high))
+        below, above = special.ndtr(a), special.ndtr(-b)
+        at_a, at_b = (xp.exp(-(z**2) / 2 - _LOG_ROOT_TWO_PI) for z in (a, b))
+        mean = a * below + b * above + at_a - at_b
+        inside = 1 - below - above + a * at_a - b * at_b
+        variance = a**2 * below + b**2 * above + inside - mean**2
+        return (self.loc + self.scale * mean).clip(low, high), self.scale**2 * variance
 
     def distance_to(self, y: Any) -> Any:
         """The mean of |Y − y|."""
@@ -277,6 +310,15 @@ class Mixture(Distribution):
 
     def cdf(self, y: Any) -> Any:
         return self.average(self.components.cdf(self._each(y)))
+
+    def log_tail(self, y: Any, side: Any) -> Any:
+        each = self.components.log_tail(self._each(y), self._each(side))
+        return _log_sum_exp(self.log_weights + each)
+
+    def clipped_moments(self, low: Any, high: Any) -> tuple[Any, Any]:
+        means, variances = self.components.clipped_moments(self._each(low), self._each(high))
+        mean = self.average(means)
+        return mean, self.average(variances + (means - mean[..., None]) ** 2)
 
     def _bracket(self, level: Any) -> tuple[Any, Any]:
         each = self.components.quantile(self._each(level))

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from npcurr.errors import InputError
-from npcurr.models.base import check_size, point_masks
+from npcurr.models.base import check_size
 from npcurr.models.distributions import Distribution
 from npcurr.models.heads import GaussianHead, Head
 from npcurr.models.layers import (
@@ -56,7 +56,7 @@ class Encoder(nn.Module):
         embedded_x = Units(widths, kink_range, name="embed_x")(tasks.x)
         if with_targets:
             # Each point is embedded once; the two summaries are two means of the same rows.
-            context, target = point_masks(tasks)
+            context, target = tasks.point_masks()
             masks, known_x, y = [context, context | target], embedded_x, tasks.y
         else:
             masks = [tasks.context_mask]

@@ -98,7 +98,7 @@ def with_centred_weights(variables: Mapping[str, Any]) -> dict[str, Any]:
     return {**variables, _CENTRED: unflatten_dict({key: _centred(flat[key]) for key in wanted})}
 
 
-def _lecun_normal(key: jax.Array, shape: tuple[int, int], gain: float = 1.0) -> jax.Array:
+def lecun_normal(key: jax.Array, shape: tuple[int, int], gain: float = 1.0) -> jax.Array:
     return gain * nn.initializers.lecun_normal()(key, shape)
 
 
@@ -111,7 +111,7 @@ class Dense(nn.Module):
 
     @nn.compact
     def __call__(self, h: jax.Array) -> jax.Array:
-        kernel = self.param("kernel", _lecun_normal, (h.shape[-1], self.width), self.gain)
+        kernel = self.param("kernel", lecun_normal, (h.shape[-1], self.width), self.gain)
         bias = self.param("bias", nn.initializers.zeros, (self.width,))
         return _map_last_axis(h, kernel, bias)
 
@@ -142,7 +142,7 @@ class Unit(nn.Module):
     def __call__(self, h: jax.Array, shared: jax.Array | None = None) -> jax.Array:
         """With `shared`, the input is [shared, h], and each is multiplied before they broadcast."""
         first = 0 if shared is None else shared.shape[-1]
-        kernel = self.param("kernel", _lecun_normal, (first + h.shape[-1], self.width))
+        kernel = self.param("kernel", lecun_normal, (first + h.shape[-1], self.width))
 
         def initial_bias(key: jax.Array) -> jax.Array:
             if not self.kink_range:

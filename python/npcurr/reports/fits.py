@@ -1,21 +1,23 @@
 """A picture of a few tasks: their points, and the model's mean and 90% band."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from npcurr.arithmetic import ceil_divide
-from npcurr.errors import InputError
+from npcurr.experiments.trained import Trained
 from npcurr.inference.predictor import Predictor
+from npcurr.inference.queries import Query
 from npcurr.models import Distribution
+from npcurr.reports import images
 from npcurr.tasks import Tasks
-from npcurr.tasks.transforms import Ranges
+from npcurr.tasks.grids import GridSource
 
 GRID_POINTS = 128
-_MAP_SIDE = 48
+_MAP_SIDE, _IMAGES = 48, 4
 MOST_PANELS, _COLUMNS = 6, 3
 
 
@@ -49,16 +51,42 @@ def finish(figure: Figure) -> Figure:
     return figure
 
 
+def _context(tasks: Tasks) -> tuple[np.ndarray, np.ndarray]:
+    y = np.where(tasks.context_mask, tasks.context_of(tasks.y), np.nan)
+    return tasks.context_of(tasks.x), y
+
+
+def draw_completions(model: Predictor, source: GridSource, tasks: Tasks) -> Figure:
+    """Of the first test tasks, each beside its whole image."""
+    grid = images.thinned(source.metadata["grid"])
+    found = images.completions(model, grid, *_context(tasks.take(slice(_IMAGES))))
+    return images.draw_images(
+        Figure(), {"truth": images.thinned(source.test_images(_IMAGES))} | found, None
+    )
+
+
+def _predict_at(model: Predictor, tasks: Tasks, x: np.ndarray) -> Distribution:
+    """At x of [tasks, points, 1], a few points at a time in the places of the tasks' own targets.
+    Those shapes are compiled already."""
+    is_target = tasks.target_mask.any(-1)
+    counts = is_target.sum(1)
+    pieces = ceil_divide(x.shape[1], counts)
+    copies = tasks.take(np.repeat(np.arange(len(x)), pieces))
+    copy, place = np.nonzero(np.repeat(is_target, pieces, 0))
+    wanted = [np.resize(own, (size, 1)) for own, size in zip(x, pieces * counts, strict=True)]
+    copies.targets_of(copies.x)[copy, place] = np.concatenate(wanted)
+    shown = (np.cumsum(pieces * counts) - pieces * counts)[:, None] + np.arange(x.shape[1])
+    return model.predict_tasks(copies).take((copy[shown], place[shown]))
+
+
 def draw_fits(model: Predictor, tasks: Tasks) -> Figure:
     """Shows the first output. With x wider than 1, it is drawn against its observed value."""
-    tasks = tasks.take(slice(MOST_PANELS))
-    x_context, x_target = tasks.context_of(tasks.x), tasks.targets_of(tasks.x)
-    y_context = np.where(tasks.context_mask, tasks.context_of(tasks.y), np.nan)
+    tasks = tasks.take(np.flatnonzero(tasks.target_mask.any((1, 2)))[:MOST_PANELS])
+    (x_context, y_context), x_target = _context(tasks), tasks.targets_of(tasks.x)
     y_target = np.where(tasks.target_mask, tasks.targets_of(tasks.y), np.nan)[..., 0]
     is_curve = tasks.x.shape[-1] == 1
-    span = np.nanmin(tasks.x, 1), np.nanmax(tasks.x, 1)
-    x = np.linspace(*span, GRID_POINTS, axis=1) if is_curve else np.nan_to_num(x_target)
-    prediction = model.predict(x_context, y_context, x)
+    x = np.linspace(np.nanmin(tasks.x, 1), np.nanmax(tasks.x, 1), GRID_POINTS, axis=1)
+    prediction = _predict_at(model, tasks, x) if is_curve else model.predict_tasks(tasks)
     band = np.stack([prediction.quantile(0.05), prediction.mean, prediction.quantile(0.95)], 1)[
         ..., 0
     ]
@@ -80,54 +108,33 @@ def draw_fits(model: Predictor, tasks: Tasks) -> Figure:
     return finish(figure)
 
 
-def draw_task(
-    predict: Callable[[Any, Any, Any], Distribution],
-    ranges: Ranges,
-    x_context: Any,
-    y_context: Any,
-    x: Any,
-    output: int,
-    axes: Axes | None,
-) -> Figure:
-    """See `TrainedModel.plot`. The figure is pyplot's, so that a notebook or `show` displays it."""
+def draw_task(model: Trained, query: Query, output: int | None, axes: Axes | None) -> Figure:
+    """See `TrainedModel.plot`. The query is of one task, in the caller's units.
+
+    The figure is pyplot's, so that a notebook or `show` displays it.
+    """
     from matplotlib import pyplot
 
-    width, y_width = ranges.x.shape[1], ranges.y.shape[1]
-    if width > 2:
-        raise InputError(f"a plot needs x of width 1 or 2, but this model's has width {width}")
-    if output not in range(y_width):
-        raise InputError(f"output must be from 0 to {y_width - 1}, got {output!r}")
-    if predict(x_context, y_context, ranges.x if x is None else x).mean.ndim > 2:
-        raise InputError("a plot shows one task, so give arrays of [points] or [points, width]")
-    known_x, known_y = np.reshape(x_context, (-1, width)), np.reshape(y_context, (-1, y_width))
-    if known_x.dtype.kind in "MmO":
-        raise InputError("plot takes numbers as x; for dates, use predict_table(..., plot=FILE)")
-    span = np.concatenate([known_x, ranges.x if x is None else np.reshape(x, (-1, width))])
-    sides = np.linspace(
-        np.nanmin(span, 0), np.nanmax(span, 0), GRID_POINTS if width == 1 else _MAP_SIDE
-    )
-    grid = np.stack(np.meshgrid(*sides.T), -1)
-    found = predict(known_x, known_y, grid.reshape(-1, width))
-
-    def shown(values: np.ndarray) -> np.ndarray:
-        return values[:, output].reshape(grid.shape[:-1])
-
-    all_axes: Any = [axes]
-    if axes is None:
-        size = (2 + 4 * width, 4)
-        all_axes = pyplot.subplots(1, width, figsize=size, layout="constrained", squeeze=False)[1][
-            0
-        ]
-    figure = all_axes[0].get_figure(root=True)
-    if width == 1:
-        band = [shown(part) for part in (found.quantile(0.05), found.mean, found.quantile(0.95))]
-        draw_band(all_axes[0], sides[:, 0], band, (known_x[:, 0], known_y[:, output]), "mean")
-        all_axes[0].set(xlabel="x", ylabel="y")
-        all_axes[0].legend(frameon=False)
-        return figure
-    maps = {"mean": found.mean, "standard deviation": found.std}
-    for one, (title, values) in zip(all_axes, maps.items(), strict=False):
-        figure.colorbar(one.pcolormesh(*sides.T, shown(values)), ax=one)
-        one.plot(*known_x.T, "o", color="black", mec="white", ms=5)
-        one.set(title=title, xlabel="x1", ylabel="x2")
-    return figure
+    span = np.concatenate([query.x_context[0], query.x[0]])
+    low, high = np.nanmin(span, 0), np.nanmax(span, 0)
+    if len(low) == 1:
+        x, output = np.linspace(low, high, GRID_POINTS), output or 0
+        found = model.predictor.predict(query.x_context, query.y_context, x)
+        band = np.array([found.quantile(0.05), found.mean, found.quantile(0.95)])[:, 0, :, output]
+        axes = axes or pyplot.subplots(figsize=(6, 4), layout="constrained")[1]
+        context = query.x_context[0, :, 0], query.y_context[0, :, output]
+        draw_band(axes, x[:, 0], band, context, "mean")
+        axes.set(xlabel="x", ylabel="y")
+        axes.legend(frameon=False)
+    else:
+        is_own = "grid" in model.metadata and np.array_equal([low, high], model.ranges.x)
+        sides = np.linspace(low, high, _MAP_SIDE).T
+        as_map = np.stack(np.meshgrid(sides[0], sides[1, ::-1]), -1)
+        grid = images.thinned(model.metadata["grid"]) if is_own else as_map
+        if axes is None:
+            found_images = images.completions(model.predictor, grid, *query[:2])
+            return images.draw_images(pyplot.figure(), found_images, output)
+        mean = model.predictor.predict(*query[:2], grid.reshape(-1, 2)).mean[0, :, output or 0]
+        extent = None if is_own else (low[0], high[0], low[1], high[1])
+        axes.imshow(mean.reshape(grid.shape[:2]), extent=extent)
+    return cast(Figure, axes.get_figure(root=True))

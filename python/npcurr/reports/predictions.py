@@ -12,7 +12,15 @@ from matplotlib.ticker import MaxNLocator
 from npcurr import files
 from npcurr.errors import InputError
 from npcurr.inference.predictor import Predictor
-from npcurr.reports.fits import GRID_POINTS, MOST_PANELS, draw_band, draw_fits, finish, panels
+from npcurr.reports.fits import (
+    GRID_POINTS,
+    MOST_PANELS,
+    draw_band,
+    draw_completions,
+    draw_fits,
+    finish,
+    panels,
+)
 from npcurr.tables.batches import predict_rows
 from npcurr.tables.cells import zones
 from npcurr.tables.cells.times import Kind, from_seconds
@@ -20,6 +28,7 @@ from npcurr.tables.folds import MOST_POINTS
 from npcurr.tables.forecasts import TablePrediction, series_name
 from npcurr.tables.schema import Rows, Schema
 from npcurr.tasks import Source, Tasks
+from npcurr.tasks.grids import GridSource
 
 _MOST_WANTED, _MOST_BEFORE = 200, 100
 """Of a long series, a panel shows the first wanted rows, and this much context on each side."""
@@ -101,11 +110,12 @@ def draw_predictions(model: Predictor, schema: Schema, found: TablePrediction) -
 def write_fits(folder: Path, model: Predictor, source: Source) -> None:
     """A run's picture of a few test tasks."""
     tasks, schema = next(source.test_batches()), source.metadata.get("schema")
-    figure = (
-        _draw_held_out(model, Schema.from_state(schema), tasks)
-        if schema
-        else draw_fits(model, tasks)
-    )
+    if schema:
+        figure = _draw_held_out(model, Schema.from_state(schema), tasks)
+    elif isinstance(source, GridSource):
+        figure = draw_completions(model, source, tasks)
+    else:
+        figure = draw_fits(model, tasks)
     files.write_figure(folder / "fits.png", figure)
 
 

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from npcurr import files
 from npcurr.experiments.resolve import read_toml
-from npcurr.experiments.studies.claims import CLAIMS, STALLED_NLL, Assessment
+from npcurr.experiments.studies.claims import CLAIMS, PLATEAU_LOSS, STALLED_NLL, Assessment
 from npcurr.experiments.studies.findings import Findings, score
 from npcurr.experiments.studies.folder import PLAN_FILE, StudyFolder
 from npcurr.experiments.studies.options import Design
@@ -53,7 +55,7 @@ class Reproduction:
         caption = f"Intervals are paired by seed, and all {len(claims)} hold together at 95%."
         return Table(list(claims[0]), [list(claim.values()) for claim in claims], 4, caption)
 
-    def scores_table(self) -> Table:
+    def _scores_table(self) -> Table:
         rows = []
         for name, part in self.parts.items():
             for label, runs in part.groups.items():
@@ -66,14 +68,45 @@ class Reproduction:
                         label,
                         f"{len(runs)} of {len(part.plan.seeds)}",
                         *means,
+                        number(np.median(nll) if nll else None),
                         f"{min(nll):.3g} to {max(nll):.3g}" if nll else "-",
                         str(sum(value > STALLED_NLL for value in nll)) if stalls else "-",
                     ]
                 )
-        header = ["part", "strategy", "runs", "NLL", "RMSE", "range of NLL", "stalled"]
+        header = ["part", "strategy", "runs", "NLL", "RMSE", "median NLL", "range of NLL", "stalled"]
         return Table(
             header, rows, 2, f"A run on noisy has stalled if its NLL is over {STALLED_NLL}."
         )
+
+    def plateaus(self) -> list[dict[str, Any]]:
+        """Of each run on `families`: when it left the plateau, if it did, and its scores."""
+        found = []
+        for label, runs in self.parts["families"].groups.items() if "families" in self.parts else ():
+            for seed, run in runs.items():
+                below, summary = run.curve("steps")[run.curve("loss") < PLATEAU_LOSS], run.summary
+                found.append(
+                    {
+                        "strategy": label,
+                        "seed": seed,
+                        "left_plateau": int(below[0]) if len(below) else None,
+                        "kept_step": summary.best_step if summary.last_weights else summary.cost.steps,
+                        "nll": summary.test.nll,
+                        "last_nll": (summary.last_weights or summary.test).nll,
+                    }
+                )
+        return found
+
+    def tables(self) -> list[Table]:
+        """Of the scores."""
+        forms = ("d", ",d", ",d", ".3f", ".3f")
+        rows = [
+            [run["strategy"], *map(number, list(run.values())[1:], forms)]
+            for run in self.plateaus()
+        ]
+        header = ["strategy", "seed", "left the plateau by step", "weights of step", "NLL"]
+        caption = f"A run on families has left the plateau once its loss is under {PLATEAU_LOSS}."
+        each = Table([*header, "NLL of the last weights"], rows, 1, caption)
+        return [self._scores_table(), each] if rows else [self._scores_table()]
 
     def departures(self) -> list[str]:
         """Where the caller's settings replaced the thesis's."""
@@ -93,7 +126,7 @@ class Reproduction:
             {"part": name} | run.to_json() for name, p in self.parts.items() for run in p.failures
         ]
         files.write_json(
-            self.path / "summary.json", {"claims": self.claims(), "failures": failures}
+            self.path / "summary.json", {"claims": self.claims(), "plateaus": self.plateaus(), "failures": failures}
         )
         missing = [f"{len(failures)} runs failed or have not finished."] if failures else []
         figures = self._mihai_figures() if self._thesis == "mihai2024" else self._yoner_figures()
@@ -104,7 +137,7 @@ class Reproduction:
             f"{self._thesis}, {how}",
             [
                 Section("Claims", missing + self.departures(), [self.claims_table()]),
-                Section("Scores", tables=[self.scores_table()], links=links),
+                Section("Scores", tables=self.tables(), links=links),
                 Section("The thesis's figures", pictures=list(figures)),
             ],
         )

@@ -6,7 +6,7 @@ from npcurr.descriptions import label
 from npcurr.errors import InputError
 from npcurr.experiments.runs.folder import RunFolder
 from npcurr.experiments.runs.results import Result
-from npcurr.reports import judgements, sections
+from npcurr.reports import judgements, sections, weaknesses
 from npcurr.reports.page import Section, write_page
 from npcurr.reports.tables import scores_table
 from npcurr.reports.tidy import write_tidy_tables
@@ -32,9 +32,10 @@ def write_run_report(folder: RunFolder) -> Path:
         f"{label(settings.model)} on {settings.subject()}, under {label(settings.strategy)}",
         [
             Section("Verdict", lead),
-            Section("Scores", tables=[scores_table(comparison or {"test": test})]),
+            Section("Scores", tables=[scores_table(result.summary.shown_scores)]),
             sections.learning(groups, "nll"),
             sections.fits(groups),
+            weaknesses.section(folder.path, groups),
             sections.calibration(groups),
             sections.favoured(groups),
             judgements.section(folder.path, groups),

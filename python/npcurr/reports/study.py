@@ -6,7 +6,7 @@ from npcurr import files
 from npcurr.descriptions import label
 from npcurr.experiments.runs.results import TEST, any_result
 from npcurr.experiments.studies.findings import Findings, score
-from npcurr.reports import judgements, plots, sections, verdicts
+from npcurr.reports import judgements, plots, sections, verdicts, weaknesses
 from npcurr.reports.page import Picture, Section, write_page
 from npcurr.reports.tables import HEADINGS, Table
 from npcurr.reports.tidy import write_tidy_tables
@@ -28,6 +28,7 @@ def write_study_report(findings: Findings) -> Path:
             sections.learning(groups, plan.metric),
             *(_suite(findings, name) for name in _shared_suites(findings) if name != TEST),
             sections.fits(rivals),
+            weaknesses.section(findings.path, rivals),
             sections.calibration(groups),
             sections.favoured(groups),
             judgements.section(findings.path, groups),

@@ -28,8 +28,10 @@ class Table(NamedTuple):
 def scores_table(rows: Mapping[str, Scores] | Comparison) -> Table:
     if isinstance(rows, Comparison):
         return _comparison_table(rows)
-    lines = [[name, *_cells(scores, list(HEADINGS))] for name, scores in rows.items()]
-    return Table(["", *HEADINGS.values()], lines)
+    has_joint = all(scores.joint_nll is not None for scores in rows.values())
+    shown = HEADINGS | ({"joint_nll": "joint NLL"} if has_joint else {})
+    lines = [[name, *_cells(scores, list(shown))] for name, scores in rows.items()]
+    return Table(["", *shown.values()], lines)
 
 
 def _comparison_table(comparison: Comparison) -> Table:

@@ -35,8 +35,8 @@ def print_scores(rows: Mapping[str, Scores] | Comparison) -> None:
 
 def print_run(run: Run) -> None:
     summary = Summary.from_json(run.summary)
-    print_scores(summary.comparison or {"test": summary.test})
-    if summary.best_step == 0:
+    print_scores(summary.shown_scores)
+    if summary.comparison and summary.best_step == 0:
         print("Training did not improve on the population GP, so the saved model is that GP.")
     skipped = f" ({summary.skipped_steps:,} skipped as not finite)" * bool(summary.skipped_steps)
     print(

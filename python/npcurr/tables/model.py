@@ -14,13 +14,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from npcurr.models.base import Model, Penalised, latent_width, run_model
+from npcurr.models.censored import censored
 from npcurr.models.distributions import Distribution, Gaussian, Mixture
 from npcurr.models.layers import Dense
 from npcurr.tables.clues import clues
 from npcurr.tables.features import Layout, features
 from npcurr.tables.kernel import Kernel
 from npcurr.tables.population import Population, Posterior
-from npcurr.tables.warp import censored
 from npcurr.tasks import Tasks
 
 MOST_SURPRISE = 6.0

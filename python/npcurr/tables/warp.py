@@ -9,6 +9,7 @@ import numpy as np
 import scipy
 
 from npcurr.errors import InputError
+from npcurr.models.censored import censored
 from npcurr.models.distributions import Distribution, Gaussian, Mixture, backend_of
 
 _FARTHEST = 1e6
@@ -121,13 +122,6 @@ class Warped(Distribution):
         misses = xp.take_along_axis(values, order, 0) - y
         chances = xp.take_along_axis(chances, order, 0)
         return (2 * chances * misses * ((misses > 0) - chances.cumsum(0) + chances / 2)).sum(0)
-
-
-def censored(log_density: Any, cdf: Any, at_low: Any, at_high: Any) -> Any:
-    """A log-likelihood in which a value at a bound stands for all that lie beyond it."""
-    xp = backend_of(log_density).numpy
-    beyond = xp.where(at_low, cdf, 1 - cdf)
-    return xp.where(at_low | at_high, xp.log(beyond.clip(1e-30)), log_density)
 
 
 @dataclass(frozen=True, eq=False)

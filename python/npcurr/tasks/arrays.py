@@ -17,7 +17,8 @@ from npcurr import seeds
 from npcurr.arithmetic import ceil_divide
 from npcurr.errors import InputError
 from npcurr.tasks.batch import Tasks
-from npcurr.tasks.ragged import Ragged, from_arrays
+from npcurr.tasks.grids import Grid, GridSource
+from npcurr.tasks.ragged import Ragged, as_even, from_arrays
 from npcurr.tasks.source import Observed, Source, SourceOptions
 from npcurr.tasks.splits import Split
 from npcurr.tasks.transforms import Ranges, Standardise
@@ -46,13 +47,16 @@ class ArrayTasks:
     def __init__(self, x: Any, y: Any, *, held_out: float = 0.1) -> None:
         if not (isinstance(held_out, int | float) and 0 <= held_out < 1):
             raise InputError(f"held_out must be at least 0 and below 1, got {held_out!r}")
-        self._tasks = from_arrays(x, y)
-        present = np.flatnonzero(self._tasks.lengths)
-        if empty := len(self._tasks.lengths) - len(present):
+        even = as_even(x, y)
+        self.grid = even and Grid.find(*even)
+        self._tasks: Any = self.grid or from_arrays(*even or (x, y))
+        self._lengths = self._tasks.lengths
+        present = np.flatnonzero(self._lengths)
+        if empty := len(self) - len(present):
             _log.warning("left out %s tasks that have no y", f"{empty:,}")
-        if len(present) < 2 or self._tasks.lengths.max() < 2:
+        if len(present) < 2 or self._lengths.max() < 2:
             raise InputError(
-                f"got {len(present)} tasks of at most {self._tasks.lengths.max()} points, but a "
+                f"got {len(present)} tasks of at most {self._lengths.max()} points, but a "
                 "Neural Process learns from many tasks of several points each"
             )
         count = int(np.clip(round(held_out * len(present)), held_out > 0, _MOST_HELD_OUT))
@@ -77,7 +81,7 @@ class ArrayTasks:
     @property
     def widths(self) -> tuple[int, int]:
         """Of x and of y."""
-        return self._tasks.x.shape[1], self._tasks.y.shape[1]
+        return self._tasks.x.shape[-1], self._tasks.y.shape[-1]
 
     @cached_property
     def fingerprint(self) -> str:
@@ -87,10 +91,10 @@ class ArrayTasks:
         return stored == self.fingerprint
 
     def __len__(self) -> int:
-        return len(self._tasks.lengths)
+        return len(self._lengths)
 
     def __repr__(self) -> str:
-        least, most = self._tasks.lengths.min(), self._tasks.lengths.max()
+        least, most = self._lengths.min(), self._lengths.max()
         return (
             f"ArrayTasks({len(self):,} tasks of {least if least == most else f'{least} to {most}'} "
             "points, x width {}, y width {}, ".format(*self.widths)
@@ -98,23 +102,27 @@ class ArrayTasks:
         )
 
     def split(self, context: int | None, targets: int | None) -> Split:
-        return Split.for_tasks_of(int(self._tasks.lengths.max()), context, targets)
+        return Split.for_tasks_of(int(self._lengths.max()), context, targets)
 
     def in_random_order(self, which: np.ndarray) -> Ragged:
         """These tasks, each with its points shuffled."""
         return self._tasks.subset(which).shuffled(seeds.generator(0, "points"))
 
-    def cases(self, which: np.ndarray, split: Split) -> Iterator[Tasks]:
+    def cases(self, which: np.ndarray, context: int | None, targets: int | None) -> Iterator[Tasks]:
         """Tasks to score a model on. Where they are few, each is split in several ways."""
         if not len(which):
             raise InputError("no task is held out, so there is nothing to score; raise held_out")
         which = np.tile(which, ceil_divide(_LEAST_TEST_CASES, len(which)))
         for start in range(0, len(which), _MOST_HELD_OUT):
-            tasks = self.in_random_order(which[start : start + _MOST_HELD_OUT])
-            yield _cut(tasks, np.arange(len(tasks.lengths)), split, np.arange(split.points)[None])
+            some = which[start : start + _MOST_HELD_OUT]
+            if self.grid:
+                yield self.grid.cases(some, context, targets)
+            else:
+                tasks, split = self.in_random_order(some), self.split(context, targets)
+                yield _cut(tasks, np.arange(len(some)), split, np.arange(split.points)[None])
 
     def source(self, options: SourceOptions) -> Source:
-        return ArraySource(self, options)
+        return (GridSource if self.grid else ArraySource)(self, options)
 
 
 def _cut(tasks: Ragged, which: Any, split: Split, order: Any, uniform: Any = None) -> Tasks:
@@ -155,7 +163,9 @@ class ArraySource(Source):
         if (unseen := np.isnan(y).all(0)).any():
             raise InputError(f"output {unseen.argmax()} of y has no value in the training tasks")
         self.size, self.kinds = len(lengths), np.zeros(len(lengths), np.int64)
-        self.scaling, self.ranges = options.scaling_for(x, y), Ranges.of(x, y)
+        self.ranges = Ranges.of(x, y)
+        self.scaling = options.scaling_for(x, y, self.ranges)
+        self.constants = options.constants_for(self.scaling, self.ranges)
         self._pool = Ragged(
             self.scaling.x.to_model(x),
             self.scaling.y.to_model(y),
@@ -177,4 +187,4 @@ class ArraySource(Source):
         return {"task": self._tasks.train_indices}
 
     def test_batches(self) -> Iterator[Tasks]:
-        return self._tasks.cases(self._tasks.test_indices, self._split)
+        return self._tasks.cases(self._tasks.test_indices, self._split.context, self._split.targets)

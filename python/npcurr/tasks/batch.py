@@ -39,6 +39,15 @@ class Tasks(NamedTuple):
         """The targets' span of an array of [tasks, points, ...]."""
         return points[:, points.shape[1] - self.target_mask.shape[1] :]
 
+    def point_masks(self) -> tuple[Any, Any]:
+        """The context's and the targets' masks, each widened to [tasks, points, y width]."""
+        pad, points = self.context_mask.__array_namespace__().pad, self.x.shape[1]
+        after, before = points - self.context_mask.shape[1], points - self.target_mask.shape[1]
+        return (
+            pad(self.context_mask, ((0, 0), (0, after), (0, 0))),
+            pad(self.target_mask, ((0, 0), (before, 0), (0, 0))),
+        )
+
     def take(self, which: Any) -> "Tasks":
         """The tasks at a slice or an array of indices."""
         return Tasks(*(part[which] for part in self))

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from npcurr.tasks import gaussian_processes
+from npcurr.tasks import dynamics, gaussian_processes
 from npcurr.tasks.families import FOURIER, POLYNOMIAL, SLOPE, Family, sinusoid
 from npcurr.tasks.sets import Component, TaskSet
 
@@ -37,6 +37,8 @@ TASK_SETS = {
     "junk": _polluted(0.7, 0),
     "redundant": _polluted(0, 0.9),
     "dirty": _polluted(0.45, 0.45),
+    "sir": dynamics.SIR,
+    "lotka-volterra": dynamics.LOTKA_VOLTERRA,
     "gp-rbf": gaussian_processes.RBF,
     "gp-matern": gaussian_processes.MATERN,
     "gp-periodic": gaussian_processes.PERIODIC,

@@ -30,6 +30,8 @@ class Family:
     genes: Sequence[Gene]
     function: Callable[[np.ndarray, np.ndarray, np.random.Generator], np.ndarray]
     x_width: int = 1
+    points_at_once: int = 4096
+    """The most that one call is given, so that its temporaries stay small."""
 
 
 def columns(genes: np.ndarray) -> np.ndarray:

@@ -60,7 +60,9 @@ class GeneratedSource(RenewableSource):
         rng = seeds.generator(options.seed, "tasks")
         genomes = task_set.random_genomes(self.size, rng)
         x, y = task_set.draw_points(genomes, rng)
-        self.scaling, self.ranges = options.scaling_for(x, y), Ranges.of(x, y)
+        self.ranges = Ranges.of(x, y)
+        self.scaling = options.scaling_for(x, y, self.ranges)
+        self.constants = options.constants_for(self.scaling, self.ranges)
         self.kinds = task_set.component_of(genomes)
         self._x, self._y = self.scaling.x.to_model(x), self.scaling.y.to_model(y)
         self.y_std = Standardise.fit(self._y).scale

@@ -9,7 +9,7 @@ import numpy as np
 from npcurr.errors import InputError
 from npcurr.tasks.source import Observed, in_chunks
 
-_LARGEST = 1e30
+LARGEST = 1e30
 """Squares of larger values, summed over a task, could overflow."""
 
 
@@ -81,24 +81,22 @@ def from_arrays(x: Any, y: Any) -> Ragged:
 
     `ArrayTasks` describes the shapes.
     """
-    if _is_uneven(x) or _is_uneven(y):
-        x_rows, y_rows, lengths = _uneven_rows(x, y)
-    else:
-        x_rows, y_rows, lengths = _even_rows(_numbers("x", x), _numbers("y", y))
+    even = as_even(x, y)
+    x_rows, y_rows, lengths = _rows(*even) if even else _uneven_rows(x, y)
     if not (x_rows.size and y_rows.size):
         raise InputError("x and y hold no points")
     task = np.repeat(np.arange(len(lengths)), lengths)
     present = ~np.isnan(y_rows).all(1)
     for name, bad in [
-        ("x", present & ~(np.abs(x_rows) < _LARGEST).all(1)),
-        ("y", (np.abs(y_rows) >= _LARGEST).any(1)),
+        ("x", present & ~(np.abs(x_rows) < LARGEST).all(1)),
+        ("y", (np.abs(y_rows) >= LARGEST).any(1)),
     ]:
         if bad.any():
             row = bad.argmax()
             value = (x_rows if name == "x" else y_rows)[row]
             raise InputError(
                 f"{name} of task {task[row]}, point {row - lengths[: task[row]].sum()}, is "
-                f"{value}; values must lie within ±{_LARGEST:g}, and only y may be NaN, for missing"
+                f"{value}; values must lie within ±{LARGEST:g}, and only y may be NaN, for missing"
             )
     kept = np.bincount(task[present], minlength=len(lengths))
     return Ragged.of_lengths(x_rows[present], y_rows[present], kept)
@@ -122,7 +120,8 @@ def _numbers(name: str, values: Any) -> np.ndarray:
             array.astype(
                 np.promote_types(array.dtype, np.float32)
                 if array.dtype.kind in "fiub"
-                else np.float64
+                else np.float64,
+                copy=False,
             ),
             np.nan,
         )
@@ -130,8 +129,14 @@ def _numbers(name: str, values: Any) -> np.ndarray:
         raise InputError(f"{name} is not an array of real numbers: {error}") from error
 
 
-def _even_rows(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The points' axes are those that x and y share. Either may lack its last axis, the width."""
+def as_even(x: Any, y: Any) -> tuple[np.ndarray, np.ndarray] | None:
+    """x as [1 or tasks, points, width] and y as [tasks, points, width]; None if lengths differ.
+
+    The points' axes are those that x and y share. Either may lack its last axis, the width.
+    """
+    if _is_uneven(x) or _is_uneven(y):
+        return None
+    x, y = _numbers("x", x), _numbers("y", y)
     readings = [
         (points, y_width, own)
         for points, y_width in [(y.shape[1:-1], y.shape[-1:]), (y.shape[1:], (1,))]
@@ -146,8 +151,13 @@ def _even_rows(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np
     points, (y_width,), own = readings[0]
     count = int(np.prod(points))
     x = x.reshape(*(own or (1,)), count, -1 if x.size else 0)
-    x_rows = np.broadcast_to(x, (len(y), *x.shape[1:])).reshape(len(y) * count, x.shape[-1])
-    return x_rows, y.reshape(len(x_rows), y_width), np.full(len(y), count)
+    return x, y.reshape(len(y), count, y_width)
+
+
+def _rows(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    (tasks, points, y_width), x_width = y.shape, x.shape[-1]
+    x_rows = np.broadcast_to(x, (tasks, points, x_width)).reshape(tasks * points, x_width)
+    return x_rows, y.reshape(len(x_rows), y_width), np.full(tasks, points)
 
 
 def _uneven_rows(x: Any, y: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -157,7 +167,8 @@ def _uneven_rows(x: Any, y: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     for number, (task_x, task_y) in enumerate(zip(x, y, strict=True)):
         task_x, task_y = _numbers("x", task_x), _numbers("y", task_y)
         try:
-            tasks.append(_even_rows(task_x[None], task_y[None]) if task_y.size else None)
+            even = as_even(task_x[None], task_y[None]) if task_y.size else None
+            tasks.append(even and _rows(*even))
         except InputError:
             raise InputError(
                 f"task {number} has x of shape {task_x.shape} but y of shape {task_y.shape}"

@@ -14,8 +14,6 @@ from npcurr.tasks.families import Family, Gene
 from npcurr.tasks.source import Source, SourceOptions
 from npcurr.tasks.splits import Split, present_points, rows_at
 
-# A family's temporaries then stay small, however large the pool.
-_POINTS_AT_ONCE = 4096
 _TEST_BATCH = 1280
 
 
@@ -110,6 +108,13 @@ class TaskSet:
         edges = np.cumsum([part.share for part in self.components])
         return np.searchsorted(edges[:-1] / edges[-1], genomes[:, 0], side="right")
 
+    def genes_by_component(self, genomes: np.ndarray) -> Iterator[tuple[Component, np.ndarray]]:
+        """Each component with its own columns of the genomes."""
+        first = int(len(self.components) > 1)
+        for component in self.components:
+            yield component, genomes[:, first : first + len(component.family.genes)]
+            first += len(component.family.genes)
+
     def draw_points(
         self, genomes: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -119,13 +124,10 @@ class TaskSet:
 
     def draw_y(self, genomes: np.ndarray, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         active = self.component_of(genomes)
-        first_gene = int(len(self.components) > 1)
         y = None
-        chunk = max(1, _POINTS_AT_ONCE // self.points)
-        for index, (family, _, noise) in enumerate(self.components):
+        for index, ((family, _, noise), genes) in enumerate(self.genes_by_component(genomes)):
             members = np.flatnonzero(active == index)
-            genes = genomes[:, first_gene : first_gene + len(family.genes)]
-            first_gene += len(family.genes)
+            chunk = max(1, family.points_at_once // self.points)
             for start in range(0, len(members), chunk):
                 rows = members[start : start + chunk]
                 values = _checked(family, family.function(genes[rows], x[rows], rng), x[rows])

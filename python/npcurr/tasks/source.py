@@ -36,8 +36,9 @@ class SourceOptions:
         vary_context: Whether each visit draws the size of its context.
         resplit: Whether each visit chooses anew which points are context.
         scale: Whether to standardise x and y.
+        y_range: The least and the greatest possible y, if it has bounds.
         scaling: That of a model which goes on training.
-        constants: When a run resumes, the source's `constants` as they were.
+        constants: Those of a model which goes on training, if it must keep them.
         resuming: Whether `scaling` comes from this very run, and so must stay as it is.
     """
 
@@ -48,12 +49,28 @@ class SourceOptions:
     vary_context: bool = True
     resplit: bool = True
     scale: bool = True
+    y_range: Sequence[float] = ()
     scaling: Scaling | None = None
     constants: Mapping[str, Any] = field(default_factory=dict)
     resuming: bool = False
 
-    def scaling_for(self, x: np.ndarray, y: np.ndarray) -> Scaling:
-        """Given the training values."""
+    def scaling_for(self, x: np.ndarray, y: np.ndarray, ranges: Ranges) -> Scaling:
+        """Given the training values, or enough of them, and the ranges of all."""
+        scaling = self._unbounded_scaling(x, y)
+        if not np.isfinite(self.y_range).any():
+            return scaling._replace(y_bounds=None)
+        if ranges.y.min() < self.y_range[0] or ranges.y.max() > self.y_range[1]:
+            raise InputError(
+                f"y runs from {ranges.y.min():g} to {ranges.y.max():g}, outside the y_range of "
+                f"{self.y_range[0]:g} to {self.y_range[1]:g}"
+            )
+        return scaling._replace(y_bounds=np.outer(self.y_range, np.ones(y.shape[-1])))
+
+    def constants_for(self, scaling: Scaling, ranges: Ranges, **others: Any) -> Mapping[str, Any]:
+        """The range of x in the model's units, over which a model may lay a grid."""
+        return self.constants or {"x_range": scaling.x.to_model(ranges.x), **others}
+
+    def _unbounded_scaling(self, x: np.ndarray, y: np.ndarray) -> Scaling:
         widths = (x.shape[-1], y.shape[-1])
         if self.scaling is None:
             return Scaling.fit(x, y) if self.scale else Scaling(*map(Standardise.identity, widths))

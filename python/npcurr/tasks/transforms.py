@@ -64,6 +64,8 @@ def _centre_and_scale(column: np.ndarray) -> tuple[float, float]:
 class Scaling(NamedTuple):
     x: Transform
     y: Transform
+    y_bounds: np.ndarray | None = None
+    """[2, y width]: the least and the greatest y. A prediction's mass beyond one lies on it."""
 
     @classmethod
     def fit(cls, x: np.ndarray, y: np.ndarray) -> "Scaling":
@@ -77,6 +79,11 @@ class Scaling(NamedTuple):
     def to_model(self, tasks: Tasks) -> Tasks:
         return tasks._replace(x=self.x.to_model(tasks.x), y=self.y.to_model(tasks.y))
 
+    @property
+    def model_bounds(self) -> np.ndarray | None:
+        """`y_bounds` in the model's units."""
+        return None if self.y_bounds is None else self.y.to_model(self.y_bounds)
+
     def adapted_to(self, x: np.ndarray, y: np.ndarray) -> "Scaling":
         """For going on from a trained model, whose weights suit this scaling.
 
@@ -88,7 +95,7 @@ class Scaling(NamedTuple):
             mismatch = np.max([np.abs(seen.centre), seen.scale, 1 / seen.scale])
             return transform if mismatch <= _MOST_MISMATCH else Standardise.fit(values)
 
-        return Scaling(adapted(self.x, x), adapted(self.y, y))
+        return self._replace(x=adapted(self.x, x), y=adapted(self.y, y))
 
 
 class Ranges(NamedTuple):
@@ -100,5 +107,7 @@ class Ranges(NamedTuple):
     @classmethod
     def of(cls, x: np.ndarray, y: np.ndarray) -> "Ranges":
         rows = (values.reshape(-1, values.shape[-1]) for values in (x, y))
-        bounds = (np.stack([np.nanmin(part, 0), np.nanmax(part, 0)]) for part in rows)
+        bounds = (
+            np.transpose([(np.nanmin(one), np.nanmax(one)) for one in part.T]) for part in rows
+        )
         return cls(*(part.astype(np.float64) for part in bounds))

@@ -22,11 +22,20 @@ from npcurr.models.base import (
     task_losses,
     tasks_in_cache,
 )
+from npcurr.models.censored import Censored
 from npcurr.models.compilation import ByValue, compiled
 from npcurr.models.layers import with_centred_weights
 from npcurr.tasks import Tasks
 from npcurr.training.optimiser import AXIS, Optimiser
 from npcurr.training.packing import Packed, Packing
+
+
+class Lowest(NamedTuple):
+    """The weights that had the lowest mean loss on one batch so far."""
+
+    loss: Any
+    step: Any
+    params: Packed
 
 
 class State(NamedTuple):
@@ -35,6 +44,7 @@ class State(NamedTuple):
     params: Packed
     optimiser: Any
     weighter: Any
+    lowest: Lowest | None = None
 
 
 class Data(NamedTuple):
@@ -42,6 +52,8 @@ class Data(NamedTuple):
 
     pool: Any
     constants: Any
+    y_bounds: Any
+    """In the model's units, or None."""
 
 
 class Block(NamedTuple):
@@ -80,6 +92,7 @@ class Program:
     """A `ShapeDtypeStruct` for each array of one task."""
     constant_shapes: ByValue[Any]
     compile_quickly: bool = False
+    keeps_lowest: bool = False
 
     @cached_property
     def _mesh(self) -> Mesh:
@@ -133,7 +146,8 @@ class Program:
             params = params or self._initial_variables(_key(model_key), constants)["params"]
             packed, weighter = self.packing.pack(params), self.weighter.part
             weighter_state = weighter and weighter.init(_key(weighter_key), self._example())
-            return State(packed, self.optimiser.directions().init(packed), weighter_state)
+            lowest = Lowest(jnp.float32(jnp.inf), jnp.int32(0), packed) if self.keeps_lowest else None
+            return State(packed, self.optimiser.directions().init(packed), weighter_state, lowest)
 
         return compiled(start, quickly=True)
 
@@ -154,7 +168,11 @@ class Program:
             tasks = masked(self.visit(data.pool, block.slots[row], visit_key), keep_targets=True)
             noise = jax.random.normal(noise_key, (len(tasks.x), latent_width(self.model.part)))
             weights = block.weights[row] * self._weights(state, tasks, block.progress[row])
-            gradient, outcome = self._gradient(state.params, data.constants, tasks, noise, weights)
+            gradient, outcome = self._gradient(state.params, data, tasks, noise, weights)
+            if state.lowest:
+                now = Lowest(outcome.losses.mean(), block.first_step + row, state.params)
+                lower = partial(jnp.where, now.loss < state.lowest.loss)
+                state = state._replace(lowest=jax.tree.map(lower, now, state.lowest))
             state, losses = self._update(state, tasks, gradient, outcome, block.learning_rates[row])
             found = Report(losses, weights)
             return state, jax.tree.map(lambda rows, new: rows.at[row].set(new), report, found)
@@ -183,11 +201,11 @@ class Program:
             sum(jnp.vdot(part, part) for part in [*gradient.values(), outcome.losses])
         )
         # A select, since a branch would make a GPU wait for the host at every step.
-        state = jax.tree.map(partial(jnp.where, finite), State(params, optimiser, weighter), state)
-        return state, jnp.where(finite, outcome.losses, jnp.nan)
+        kept = jax.tree.map(partial(jnp.where, finite), (params, optimiser, weighter), state[:3])
+        return State(*kept, state.lowest), jnp.where(finite, outcome.losses, jnp.nan)
 
     def _gradient(
-        self, packed: Packed, constants: Any, tasks: Tasks, noise: jax.Array, weights: jax.Array
+        self, packed: Packed, data: Data, tasks: Tasks, noise: jax.Array, weights: jax.Array
     ) -> tuple[Packed, Outcome]:
         """The weighted mean loss's gradient and each task's outcome, from one forward pass."""
         params, to_packed = jax.vjp(
@@ -195,8 +213,11 @@ class Program:
         )
 
         def loss(params: Params, tasks: Tasks, noise: jax.Array, shares: jax.Array) -> Any:
-            variables = params | {"constants": constants}
+            variables = params | {"constants": data.constants}
             answer = run_model(self.model.part, variables, tasks, noise[None], True)
+            answer = answer._replace(
+                distribution=Censored.within(answer.distribution, data.y_bounds)
+            )
             losses = task_losses(tasks, answer)
             return losses @ shares, Outcome(losses, answer.distribution.take(0))
 
@@ -221,7 +242,7 @@ class Program:
         """This device's places in the batch, [slices, tasks in a slice]."""
         ours = ceil_divide(batch, len(self.devices))
         on_cpu = self.devices[0].platform == "cpu"
-        most = min(tasks_in_cache(points), ours) if on_cpu else ours
+        most = min(tasks_in_cache(self.model.part, points), ours) if on_cpu else ours
         size = min(range(most, most // 2, -1), key=lambda size: _padding(ours, size))
         slices = ceil_divide(ours, size)
         return (

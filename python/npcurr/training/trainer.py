@@ -44,6 +44,8 @@ class Predicting(NamedTuple):
 
     latent_samples: int
     widen: bool
+    keeps_lowest: bool = False
+    """With the weights that had the lowest loss on one batch, in place of the last."""
 
 
 class Pending(NamedTuple):
@@ -104,7 +106,7 @@ class Trainer:
         self._pending: Pending | None = None
 
         used = tuple(devices.available()[:device_count])
-        data = Data(source.arrays(), dict(source.constants))
+        data = Data(source.arrays(), dict(source.constants), source.scaling.model_bounds)
         task_shapes = jax.eval_shape(
             lambda pool: source.visit(pool, jax.numpy.zeros(1, np.int32), jax.random.key(0)),
             data.pool,
@@ -119,6 +121,7 @@ class Trainer:
                 task_shapes,
                 ByValue(_shapes(data.constants)),
                 self.budget.visits <= source.few_visits,
+                predicting.keeps_lowest,
             )
         )
         if params and _shapes(params) != _shapes(self.program.param_shapes):
@@ -213,7 +216,7 @@ class Trainer:
 
     def predictor(self, predicting: Predicting | None = None) -> Predictor:
         """The current model."""
-        (samples, widen), source = predicting or self._predicting, self.source
+        (samples, widen, _), source = predicting or self._predicting, self.source
         return Predictor(
             self.model,
             self.program.packing.unpack(jax.device_get(self._state.params)),
@@ -225,10 +228,19 @@ class Trainer:
         )
 
     def best_predictor(self) -> Predictor:
-        """The model that did best on the validation tasks, if any; else the current one."""
+        """The model that the run keeps: that of `best_step`, or else the current one."""
+        if lowest := jax.device_get(self._state.lowest):
+            return replace(self.predictor(), params=self.program.packing.unpack(lowest.params))
         if self.selection and self.selection.best:
             return replace(self.predictor(), params=self.selection.best["weights"])
         return self.predictor()
+
+    @property
+    def best_step(self) -> int | None:
+        """That of the lowest loss if it is kept, or else of the best score on validation tasks."""
+        if self._state.lowest:
+            return int(self._state.lowest.step)
+        return self.selection.best["step"] if self.selection else None
 
     def _validate(self) -> None:
         if self.selection and self.selection.is_due(self.step):

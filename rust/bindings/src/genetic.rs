@@ -17,6 +17,11 @@ fn selection_named(name: &str, tournament_size: usize) -> PyResult<Selection> {
     }
 }
 
+fn as_genes(genes: Vec<(f64, f64, bool, bool)>) -> PyResult<Vec<Gene>> {
+    let gene = |(low, high, integer, blend)| Gene { low, high, integer, blend };
+    memory::collect(genes.into_iter().map(gene)).or_raise()
+}
+
 persistent_class!(GeneticAlgorithm(genetic::GeneticAlgorithm) {
     #[new]
     #[expect(clippy::too_many_arguments)]
@@ -30,10 +35,9 @@ persistent_class!(GeneticAlgorithm(genetic::GeneticAlgorithm) {
         tournament_size: usize,
         seed: u64,
     ) -> PyResult<Self> {
-        let genes = genes.into_iter().map(|(low, high, integer, blend)| Gene { low, high, integer, blend });
         let selection = selection_named(selection, tournament_size)?;
         let settings = Settings { population, elite, mutation_rate, mutation_scale, selection };
-        let core = genetic::GeneticAlgorithm::new(memory::collect(genes).or_raise()?, settings, seed);
+        let core = genetic::GeneticAlgorithm::new(as_genes(genes)?, settings, seed);
         Ok(Self(core.or_raise()?.into()))
     }
 
@@ -60,5 +64,47 @@ persistent_class!(GeneticAlgorithm(genetic::GeneticAlgorithm) {
         let chosen = lock(&self.0).select(fitness, count).or_raise()?;
         let chosen = memory::collect(chosen.into_iter().map(|index| index as i64));
         Ok(chosen.or_raise()?.into_pyarray(py))
+    }
+});
+
+persistent_class!(Archive(genetic::Archive) {
+    #[new]
+    fn new(
+        genes: Vec<(f64, f64, bool, bool)>,
+        population: usize,
+        mutation_rate: f64,
+        mutation_scale: f64,
+        selection: &str,
+        tournament_size: usize,
+        seed: u64,
+    ) -> PyResult<Self> {
+        let selection = selection_named(selection, tournament_size)?;
+        let settings = Settings { population, elite: 0.0, mutation_rate, mutation_scale, selection };
+        Ok(Self(genetic::Archive::new(as_genes(genes)?, settings, seed).or_raise()?.into()))
+    }
+
+    fn __len__(&self) -> usize {
+        lock(&self.0).niches()
+    }
+
+    fn genomes<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, f64>> {
+        let genomes = memory::copy(lock(&self.0).genomes());
+        Ok(genomes.or_raise()?.into_pyarray(py))
+    }
+
+    fn breed<'py>(&self, py: Python<'py>, fitness: Reals<'_>, count: usize) -> PyResult<Array<'py, f64>> {
+        let children = lock(&self.0).breed(fitness.as_slice()?, count);
+        Ok(children.or_raise()?.into_pyarray(py))
+    }
+
+    fn admit<'py>(
+        &self,
+        py: Python<'py>,
+        fitness: Reals<'_>,
+        candidates: Reals<'_>,
+        theirs: Reals<'_>,
+    ) -> PyResult<Array<'py, f64>> {
+        let found = lock(&self.0).admit(fitness.as_slice()?, candidates.as_slice()?, theirs.as_slice()?);
+        Ok(found.or_raise()?.into_pyarray(py))
     }
 });

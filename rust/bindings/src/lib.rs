@@ -10,7 +10,7 @@ mod samplers;
 #[pyo3::pymodule]
 mod _core {
     #[pymodule_export]
-    use crate::genetic::GeneticAlgorithm;
+    use crate::genetic::{Archive, GeneticAlgorithm};
     #[pymodule_export]
     use crate::samplers::{
         ActiveBias, Learnable, Regret, Replay, RunningVariance, Uniform, Weighted,

@@ -51,8 +51,9 @@ class LearningCurve(Callback):
             return
         trainer = state.trainer
         trainer.wait()
+        model = trainer.best_predictor() if trainer.program.keeps_lowest else trainer.predictor()
         with trainer.clock.timing("evaluate"):
-            scores = metrics.score(metrics.predictions(trainer.predictor(), [self._tasks]))
+            scores = metrics.score(metrics.predictions(model, [self._tasks]))
         seconds = trainer.clock.read()["train"]
         self.points.append(CurvePoint(_cost(trainer), seconds, trainer.counters.loss, scores))
         self._folder.append_metrics(self.points[-1].to_json())
@@ -132,10 +133,12 @@ class FinalScores(Callback):
 
     def on_end(self, state: TrainingState) -> None:
         trainer, source = state.trainer, state.trainer.source
-        model, judged = trainer.best_predictor(), None
+        model, judged, last = trainer.best_predictor(), None, None
         with trainer.clock.timing("evaluate"):
             test, calibration = metrics.assess(metrics.predictions(model, source.test_batches()))
             comparison = source.comparison(model)
+            if trainer.program.keeps_lowest:
+                last = metrics.score(metrics.predictions(trainer.predictor(), source.test_batches()))
         if isinstance(trainer.sampler, Judge):
             from npcurr.experiments.runs.judgements import write_judgements
 
@@ -147,7 +150,8 @@ class FinalScores(Callback):
             skipped_steps=trainer.counters.skipped_steps,
             test=test,
             calibration=calibration,
-            best_step=trainer.selection.best["step"] if trainer.selection else None,
+            best_step=trainer.best_step,
+            last_weights=last,
             comparison=comparison,
             judged=judged,
             seconds=trainer.clock.read(),

@@ -66,6 +66,8 @@ class Summary:
     calibration: dict[str, float] = field(default_factory=dict)
     """The coverage of central intervals, by their level."""
     best_step: int | None = None
+    last_weights: Scores | None = None
+    """Their test scores, if the run kept those of its lowest loss."""
     comparison: Comparison | None = None
     judged: Judged | None = None
     seconds: dict[str, float]
@@ -73,8 +75,17 @@ class Summary:
     versions: dict[str, str]
     curriculum: CurriculumSummary
 
+    @property
+    def shown_scores(self) -> Comparison | dict[str, Scores]:
+        if self.last_weights:
+            kept = f"test, weights of step {self.best_step:,}"
+            return {kept: self.test, "test, last weights": self.last_weights}
+        return self.comparison or {"test": self.test}
+
     def to_json(self) -> dict[str, Any]:
         found: dict[str, Any] = asdict(self) | {
+            "test": self.test.to_json(),
+            "last_weights": self.last_weights and self.last_weights.to_json(),
             "comparison": self.comparison and self.comparison.to_json(),
             "verdicts": self.comparison and [one.to_json() for one in self.comparison.verdicts],
         }
@@ -91,6 +102,7 @@ class Summary:
             "comparison": Comparison.from_json(found["comparison"], stored.get("verdicts"))
             if "comparison" in found
             else None,
+            "last_weights": Scores.from_json(found["last_weights"]) if "last_weights" in found else None,
             "judged": Judged(**found["judged"]) if "judged" in found else None,
         }
         return cls(**found | typed)

@@ -15,6 +15,8 @@ from npcurr.text import interval
 
 STALLED_NLL = 0.8
 """On `noisy`, a model that ignores its context scores 0.88."""
+PLATEAU_LOSS = -0.3
+"""On `families`, the training loss stays near 0.1 until the sinusoids are learnt."""
 _CLAIMED_RMSE_CHANGE = -0.1
 _UNIFORM, _SCREENER, _BIAS, _BOTH = VARIANTS
 

@@ -54,7 +54,9 @@ def _score_suites(folder: RunFolder, job: Job) -> None:
     model = Trained.from_state(job.settings, folder.read_model()[1], ()).predictor
     scores = {
         suite: score_task_sets(
-            model, {name: replace(row, test_tasks=job.suite_tasks) for name, row in rows.items()}
+            model,
+            {name: replace(row, test_tasks=job.suite_tasks) for name, row in rows.items()},
+            with_joint=False,
         )
         for suite, rows in SUITES.items()
     }

@@ -1,10 +1,12 @@
 //! A genetic algorithm over bounded real and integer genes, with elitism.
 
+mod archive;
 mod gene;
 mod selection;
 
 use std::hint::select_unpredictable;
 
+pub use archive::Archive;
 pub use gene::Gene;
 pub use selection::Selection;
 
@@ -35,6 +37,12 @@ pub struct GeneticAlgorithm {
     spare: Vec<f64>,
     generation: usize,
     random: Random,
+}
+
+/// All that breeding allocates, so that a lack of memory shows before anything changes.
+struct BreedingRoom {
+    blended: Vec<usize>,
+    picked: Vec<(u32, u32)>,
 }
 
 impl GeneticAlgorithm {
@@ -83,8 +91,7 @@ impl GeneticAlgorithm {
     pub fn tell(&mut self, fitness: &[f64]) -> Result<()> {
         let (population, width) = (self.population(), self.genes.len());
         let elites = (self.settings.elite * population as f64).round() as usize;
-        let blended = memory::collect((0..width).filter(|&gene| self.genes[gene].blend))?;
-        let mut picked = memory::filled((0, 0), width * 512usize.div_ceil(width))?;
+        let mut room = self.breeding_room()?;
         let generator_before = self.random.clone();
         let parents = self.select(fitness, 2 * (population - elites))?;
         let survivors = selection::fittest_first(fitness, elites, &mut self.random)
@@ -95,11 +102,27 @@ impl GeneticAlgorithm {
         for (genome, &index) in kept.chunks_exact_mut(width).zip(&survivors) {
             genome.copy_from_slice(&self.genomes[index * width..][..width]);
         }
-        self.cross(&parents, &blended, children);
-        self.mutate(children, &mut picked);
+        self.breed(&parents, &mut room, children);
         self.spare = std::mem::replace(&mut self.genomes, next);
         self.generation += 1;
         Ok(())
+    }
+
+    fn breeding_room(&self) -> Result<BreedingRoom> {
+        let width = self.genes.len();
+        Ok(BreedingRoom {
+            blended: memory::collect((0..width).filter(|&gene| self.genes[gene].blend))?,
+            picked: memory::filled((0, 0), width * 512usize.div_ceil(width))?,
+        })
+    }
+
+    fn breed(&mut self, parents: &[usize], room: &mut BreedingRoom, children: &mut [f64]) {
+        self.cross(parents, &room.blended, children);
+        self.mutate(children, &mut room.picked);
+    }
+
+    fn first_out_of_bounds(&self, genomes: &[f64]) -> Option<usize> {
+        genomes.iter().zip(self.genes.iter().cycle()).position(|(&value, gene)| !gene.allows(value))
     }
 
     fn cross(&mut self, parents: &[usize], blended: &[usize], children: &mut [f64]) {
@@ -193,8 +216,7 @@ impl Persistent for GeneticAlgorithm {
         };
         let fresh = Self::new(genes, settings, 0)?;
         let genomes = memory::copy(state.reals("genomes", fresh.genomes.len(), |_| true)?)?;
-        if !genomes.iter().zip(fresh.genes.iter().cycle()).all(|(&value, gene)| gene.allows(value))
-        {
+        if fresh.first_out_of_bounds(&genomes).is_some() {
             return Err(Error::State("genomes"));
         }
         Ok(Self {

@@ -1,0 +1,158 @@
+"""Kriging: what a few fixed Gaussian processes make of each point's nearest context.
+
+Attention takes weighted means, and needs many layers to learn that two close points give a slope.
+Kriging solves for that directly, so a network only has to judge it and correct it.
+
+The long axis of every array here is the last, along which XLA's loops are vectorised.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+_LENGTHS, _NOISES, _IS_ROUGH = np.float32(
+    [(0.1, 0.03, 0), (0.2, 0.025, 0), (0.4, 0.02, 0), (1, 0.01, 0), (0.4, 0.2, 0), (0.5, 0.02, 1)]
+).T[..., None]
+"""Of each kernel, for x and y of variance 1. A rough one is Matérn 3/2, and the others RBF."""
+KERNELS = len(_LENGTHS)
+_PAIRS_AT_ONCE = 2**18
+_ROWS_IN_A_LOOP = 4
+_FAR = 1e18
+_TAPER = 8
+"""A neighbour fades out over the last part in so many of the squared distance that is reached."""
+
+
+class Kriged(NamedTuple):
+    """For each point, from the context without that point. The last axes are [tasks, points]."""
+
+    mean: jax.Array
+    """Over the kernels, weighted by how well each explains the context."""
+    std: jax.Array
+    disagreements: jax.Array
+    """[kernels, ...]: each one's mean less `mean`, in units of `std`."""
+    features: jax.Array
+    """[features, ...], of a size near 1."""
+
+
+class _Fits(NamedTuple):
+    """For a process of variance 1. Each is [kernels, tasks, points]."""
+
+    mean: jax.Array
+    variance: jax.Array
+    squares: jax.Array
+    """The neighbours' squared Mahalanobis length."""
+    log_determinant: jax.Array
+    count: jax.Array
+
+
+def krige(x: jax.Array, y: jax.Array, given: jax.Array, neighbours: int) -> Kriged:
+    """From x of [tasks, points, width], y of [tasks, points] and the context's mask, [tasks, C]."""
+    fits = _in_blocks(x, y[:, : given.shape[1]], given, neighbours)
+    given = jnp.pad(given, ((0, 0), (0, x.shape[1] - given.shape[1])))
+    size = given.sum(-1, keepdims=True).astype(jnp.float32)
+
+    # The likelihood of a typical point with its neighbours, at the variance that suits them best.
+    terms = jnp.stack(
+        [
+            fits.count + 1,
+            fits.squares + (y - fits.mean) ** 2 / fits.variance,
+            fits.log_determinant + jnp.log(fits.variance),
+        ]
+    )
+    count, squares, log_determinant = (terms * (given / size.clip(1))).sum(-1, keepdims=True)
+    amplitude = (squares + 1) / (count + 1)
+    evidence = -((count + 1) * jnp.log(amplitude) + log_determinant) / 2
+    evidence -= evidence.max(0)
+    weights = jax.nn.softmax(evidence * jnp.sqrt((size / (neighbours + 1)).clip(1)), 0)
+
+    mean, variances = sum(weights * fits.mean), amplitude * fits.variance
+    variance = sum(weights * (variances + (fits.mean - mean) ** 2))
+    std = jnp.sqrt(variance)
+    disagreements = _levelled((fits.mean - mean) / std)
+    surprise = _levelled(jnp.where(given, y - mean, 0) / std)
+    features = [
+        disagreements,
+        jnp.log(variances / variance) / 3,
+        jnp.log((fits.squares + 1) / (fits.count + 1) / amplitude),
+        jnp.broadcast_to(jnp.log1p(-evidence) - 1, variances.shape),
+        jnp.stack([_levelled(mean), jnp.log(variance) / 4 + 1, surprise, abs(surprise)]),
+    ]
+    return Kriged(mean, std, disagreements, jnp.concatenate(features))
+
+
+def _levelled(values: jax.Array) -> jax.Array:
+    return values * jax.lax.rsqrt(1 + values**2 / 16)
+
+
+def _in_blocks(x: jax.Array, y: jax.Array, given: jax.Array, neighbours: int) -> _Fits:
+    """With many points, a few at a time, so that memory is not quadratic in them."""
+    points, size = x.shape[1], max(1, _PAIRS_AT_ONCE // max(y.shape[1], 512))
+    if points <= size:
+        return _local_fits(x, y, given, jnp.arange(points), neighbours)
+    blocks = np.arange(points + -points % size).clip(max=points - 1).reshape(-1, size)
+    found = jax.lax.map(lambda places: _local_fits(x, y, given, places, neighbours), blocks)
+    return _Fits(
+        *(jnp.moveaxis(part, 0, 2).reshape(KERNELS, len(x), -1)[..., :points] for part in found)
+    )
+
+
+def _local_fits(
+    x: jax.Array, y: jax.Array, given: jax.Array, places: jax.Array, neighbours: int
+) -> _Fits:
+    """Of the points at these places in each task."""
+    own_x, (tasks, span) = x[:, places], y.shape
+    usable = given[:, None] & (places[:, None] != jnp.arange(span))
+    squares = jnp.where(usable, jnp.square(own_x[:, :, None] - x[:, None, :span]).sum(-1), _FAR)
+    spare = (0, max(0, neighbours + 1 - span))
+    squares = jnp.pad(squares.reshape(-1, span), ((0, 0), spare), constant_values=_FAR)
+    closeness, nearest = (part.T for part in jax.lax.top_k(-squares, neighbours + 1))
+    # Fading makes a prediction continuous in x, and keeps ties from depending on the order.
+    weights = (_TAPER * (1 - (closeness[:-1] - 1e-12) / (closeness[-1] - 1e-12))).clip(0, 1)
+    weights *= 2 - weights
+
+    # Rows and columns: the neighbours, the point itself, and y.
+    task, nearest = jnp.repeat(jnp.arange(tasks), len(places)), nearest[:-1].clip(max=span - 1)
+    offsets = x[task, nearest] - own_x.reshape(len(task), -1)
+    offsets = jnp.pad(jnp.moveaxis(offsets, -1, 0), ((0, 0), (0, 2), (0, 0)))
+    values = jnp.pad(y[task, nearest] * weights, ((0, 2), (0, 0)))[:, None]
+    padded = jnp.pad(weights, ((0, 2), (0, 0)), constant_values=1)
+    distances = sum(jnp.square(axis - axis[:, None]) for axis in offsets) / len(offsets)
+    matrix = _correlations(distances) * (padded * padded[:, None])[:, :, None]
+    row, column = np.indices((neighbours + 2, neighbours + 2, 1, 1))[:2]
+    matrix = jnp.where(row == column, 1 + _NOISES**2, matrix)
+    matrix = jnp.where(np.maximum(row, column) > neighbours, values + values[:, None], matrix)
+
+    ((variance, mean), (_, squares)), log_determinant = _eliminated(matrix, neighbours)
+    count = jnp.broadcast_to(jnp.square(weights).sum(0), mean.shape)
+    found = (-mean, jnp.maximum(variance, _NOISES**2), -squares, log_determinant, count)
+    return _Fits(*(part.reshape(KERNELS, tasks, -1) for part in found))
+
+
+def _eliminated(matrix: jax.Array, rows: int) -> tuple[jax.Array, jax.Array]:
+    """The Schur complement of the first rows, and their log determinant, for all the small
+    matrices along the later axes at once. LAPACK would take them one by one."""
+
+    def eliminate(_: int, carried: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        matrix, log_determinant = carried
+        first, pivot = matrix[0, 1:], matrix[0, 0]
+        rest = matrix[1:, 1:] - first[:, None] * (first / pivot)
+        return jnp.pad(rest, ((0, 1), (0, 1), (0, 0), (0, 0))), log_determinant + jnp.log(pivot)
+
+    # A loop compiles fast but keeps its shapes, so the matrices shrink between a few loops.
+    log_determinant = jnp.zeros(matrix.shape[2:])
+    for done in range(0, rows, _ROWS_IN_A_LOOP):
+        count = min(_ROWS_IN_A_LOOP, rows - done)
+        matrix, log_determinant = jax.lax.fori_loop(0, count, eliminate, (matrix, log_determinant))
+        matrix = matrix[:-count, :-count]
+    return matrix, log_determinant
+
+
+def _correlations(squared_distances: jax.Array) -> jax.Array:
+    """From [..., points] to [..., kernels, points]."""
+    squares = squared_distances.clip(1e-12, 1e4)[..., None, :]
+    rough = jnp.sqrt(squares) * (_IS_ROUGH * 3**0.5 / _LENGTHS)
+    return (1 + rough) * jnp.exp(
+        -(rough + squares * ((1 - _IS_ROUGH) / 2 / _LENGTHS**2)).clip(max=30)
+    )
