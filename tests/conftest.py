@@ -1,3 +1,4 @@
+import contextlib
 import os
 from pathlib import Path
 
@@ -61,3 +62,23 @@ def saved(tmp_path):
         return tmp_path / name
 
     return save
+
+
+@pytest.fixture
+def compilations():
+    """A context that lists the programs that are compiled in it, or fetched from the disk."""
+    import jax
+
+    @contextlib.contextmanager
+    def listening():
+        names = []
+
+        def listen(event, _, **details):
+            if event.endswith("backend_compile_duration"):
+                names.append(details.get("fun_name"))
+
+        jax.monitoring.register_event_duration_secs_listener(listen)
+        yield names
+        jax.monitoring.unregister_event_duration_listener(listen)
+
+    return listening

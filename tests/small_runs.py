@@ -11,6 +11,7 @@ from npcurr.experiments.resolve import resolve
 from npcurr.experiments.runs import checkpoint, driver
 
 SMALL = {
+    "model": "np",
     "steps": 42,
     "batch_size": 8,
     "block_steps": 4,
@@ -23,6 +24,7 @@ SMALL = {
     "round_every": 64,
     "round_share": 0.25,
     "generations": 2,
+    "population": 75,
     "widen": False,  # it doubles what each model must compile
     "burn_in": 2 / 7,  # the two epochs that ActiveBiasSampler's subclasses take by default
 }

@@ -10,6 +10,9 @@ from npcurr.errors import InputError, Interrupted, RunError
 
 if TYPE_CHECKING:
     from npcurr.api import compare, evaluate, fit, load, report, reproduce, resume, train
+    from npcurr.experiments.runs.folder import Run
+    from npcurr.experiments.studies.folder import Study
+    from npcurr.inference.prediction import Prediction
     from npcurr.trained_model import TrainedModel
     from npcurr.training.loop import Callback, TrainingState
 
@@ -17,7 +20,10 @@ __all__ = [
     "Callback",
     "InputError",
     "Interrupted",
+    "Prediction",
+    "Run",
     "RunError",
+    "Study",
     "TrainedModel",
     "TrainingState",
     "compare",
@@ -29,6 +35,7 @@ __all__ = [
     "resume",
     "train",
 ]
+_HOMES = {"TrainedModel": "trained_model", "Prediction": "inference.prediction"}
 _SUBPACKAGES = ("curricula", "genetic", "models", "samplers", "tasks")
 
 
@@ -38,8 +45,7 @@ def __getattr__(name: str) -> Any:
     if name in _SUBPACKAGES:
         return importlib.import_module(f"npcurr.{name}")
     if name in __all__:
-        module = "trained_model" if name == "TrainedModel" else "api"
-        return getattr(importlib.import_module(f"npcurr.{module}"), name)
+        return getattr(importlib.import_module(f"npcurr.{_HOMES.get(name, 'api')}"), name)
     raise AttributeError(f"module 'npcurr' has no attribute {name!r}")
 
 

@@ -82,6 +82,8 @@ def train(
     """As `fit`, with a run folder: checkpoints, a learning curve, test scores and a report.
 
     Args:
+        tasks: As in `fit`, like `model`, `strategy`, `init`, `callbacks`, `config`, `progress`,
+            `trust` and the other `options`.
         out: A new or empty folder for the run; by default a new one under `runs/`.
         report: Whether to write `report.html` at the end.
     """
@@ -196,7 +198,7 @@ def evaluate(
     trust: Trust = (),
     **reading: Any,
 ) -> dict[str, dict[str, float]]:
-    """Every metric, by default on the model's own test tasks.
+    """Every metric, the joint NLL too, by default on the model's own test tasks.
 
     A GP task set has a further row for the exact GP, and a table has rows for the baselines.
 
@@ -315,7 +317,7 @@ def reproduce(
 
 
 def report(folder: str | PathLike) -> Path:
-    """Write the report of a run, a study or a re-run thesis, and return the page's path."""
+    """Write the report of the run, study or re-run thesis in `folder`, and return its path."""
     path = Path(folder).expanduser()
     if (path / theses.REPRODUCTION_FILE).exists():
         from npcurr.reports.reproduction import Reproduction

@@ -15,3 +15,9 @@ def ceil_divide(count: Whole, size: "int | np.ndarray") -> Whole:
 
 def next_power_of_two(count: int) -> int:
     return 1 << (count - 1).bit_length()
+
+
+def rounded_points(points: int) -> int:
+    """Up to one of a few lengths, so that tasks of similar size share their compiled programs."""
+    step = 4 if points <= 16 else 8
+    return ceil_divide(points, step) * step

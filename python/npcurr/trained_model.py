@@ -58,7 +58,13 @@ class TrainedModel(Trained):
         )
 
     def predict(self, x_context: ArrayLike, y_context: ArrayLike, x: ArrayLike) -> Prediction:
-        """The distribution of y at each x, given the context, in NumPy arrays."""
+        """The distribution of y at each x, given the context, in NumPy arrays.
+
+        Args:
+            x_context: Where y is known.
+            y_context: Its values there.
+            x: Where it is wanted.
+        """
         return self.predictor.predict(*self._inward(x_context, y_context, x))
 
     def distribution(self, x_context: Any, y_context: Any, x: Any) -> Prediction:
@@ -83,6 +89,12 @@ class TrainedModel(Trained):
         The targets are drawn from coarse to fine, in growing blocks, and each block joins the
         context. With `autoregressive=False`, a latent model decodes
         the mean for one latent sample each, which leaves out most of the uncertainty.
+
+        Args:
+            x_context: As in `predict`, like `y_context` and `x`.
+            count: How many functions.
+            seed: Fixes the draws.
+            autoregressive: False for the latent's draws alone.
         """
         query = Query.of(*self._inward(x_context, y_context, x), self.predictor.scaling)
         return joint.sample(self.predictor, query, count, seed, autoregressive is not False)
@@ -114,7 +126,7 @@ class TrainedModel(Trained):
             x_context: Of one task.
             y_context: Likewise.
             x: The picture spans these points and the context; by default the range of training.
-            output: Which column of y to show; by default the first, or of an image three as colours.
+            output: Which column of y to show; by default the first, or three as colours.
             ax: Matplotlib axes to draw on, in place of a new figure. An image is then the mean.
         """
         from npcurr.reports.fits import draw_task
@@ -131,8 +143,8 @@ class TrainedModel(Trained):
                 "plot takes numbers as x; for dates, use predict_table(..., plot=FILE)"
             )
         parts = zip((x_context, y_context, x), (width, y_width, width), strict=True)
-        own = (np.asarray(part, float).reshape(1, -1, size) for part, size in parts)
-        return draw_task(self, Query(*own), output, ax)
+        x_context, y_context, x = (np.asarray(v, float).reshape(1, -1, size) for v, size in parts)
+        return draw_task(self, Query(x_context, y_context, x), output, ax)
 
     def save(self, folder: str | PathLike) -> Path:
         """Writes model.npz into the folder, which `npcurr.load` then opens."""

@@ -34,7 +34,10 @@ from small_runs import COMMAND, SMALL, fit, flags, outcome, train
 
 X = np.linspace(-1, 1, 12)
 LINES = np.random.default_rng(0).normal(size=(60, 1)) * X
-OWN_SIZE = {"width": None, "depth": None}
+THESIS_GENETIC = Genetic(
+    64, 0.25, 0.3, False, "rmse", 75, 2, mutation_rate=0.2, selection="roulette"
+)
+OWN_SIZE = {"model": None, "width": None, "depth": None}
 
 
 def params(model):
@@ -58,7 +61,8 @@ def test_fit_writes_nothing_and_gives_the_weights_of_train(finished_run, tmp_pat
     monkeypatch.chdir(tmp_path)
     model = fit(strategy=ActiveBias(burn_in=SMALL["burn_in"]), model=NeuralProcess(16, 1))
     np.testing.assert_array_equal(params(model), params(npcurr.load(finished_run)))
-    assert npcurr.evaluate(model) == {"families": finished_run.summary["test"]}
+    scores = npcurr.evaluate(model)["families"]
+    assert scores.pop("joint_nll") != scores["nll"] and scores == finished_run.summary["test"]
     assert not any(tmp_path.iterdir())
 
 
@@ -150,6 +154,13 @@ def test_going_on_starts_from_the_trained_weights(lines, tmp_path):
         fit(init=lines, model="tnp")
 
 
+def test_arrays_of_a_similar_shape_compile_nothing(lines, compilations):
+    x = np.linspace(3, 9, 11)
+    with compilations() as compiled:
+        other = fit(tasks=ArrayTasks(x, np.arange(97)[:, None] * x), widen=True)
+    assert not compiled and other.predictor._compiled is lines.predictor._compiled
+
+
 def test_going_on_in_other_units_scales_anew(lines):
     model = fit(tasks=ArrayTasks(X, 1e6 * LINES), init=lines, learning_rate=1e-12, **OWN_SIZE)
     np.testing.assert_allclose(
@@ -229,7 +240,7 @@ class OutsideGenetic:
 
 
 @pytest.mark.parametrize(
-    ("name", "own"), [("regret", OutsideRegret()), ("genetic", OutsideGenetic())]
+    ("name", "own"), [("regret", OutsideRegret()), (THESIS_GENETIC, OutsideGenetic())]
 )
 def test_built_in_strategies_can_be_written_from_outside(name, own):
     found = params(fit(strategy=own))
@@ -397,13 +408,15 @@ def test_the_tensorboard_example(tmp_path):
     assert steps == [*range(4, 42, 4), 42]
 
 
+@pytest.mark.slow
 def test_the_fine_tuning_example():
     before, after = runpy.run_module("fine_tuning")["main"](
-        steps=300, width=16, depth=1, batch_size=8
+        model="np", steps=300, width=16, depth=1, batch_size=8
     )
     assert after < before - 0.2
 
 
+@pytest.mark.slow
 def test_the_bayesian_optimisation_example():
     example = runpy.run_module("bayesian_optimisation")
     _, best = example["main"](steps=1500, width=32, depth=1, batch_size=8, learning_rate=0.005)

@@ -54,7 +54,7 @@ def test_a_loaded_model_takes_each_shape(finished_run):
 
 @pytest.mark.slow
 def test_evaluate_repeats_the_runs_scores_and_runs_a_suite(finished_run, capsys):
-    assert npcurr.evaluate(finished_run) == {"families": finished_run.summary["test"]}
+    assert npcurr.evaluate(finished_run)["families"].items() > finished_run.summary["test"].items()
     main(["evaluate", str(finished_run.path), "--suite", "in-distribution", "--json"])
     rows = json.loads(capsys.readouterr().out)
     assert list(rows) == ["sinusoid", "polynomial", "slope"]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from frequencies import FALSE_ALARM_RATE, follows
-from npcurr.genetic import GeneticAlgorithm
+from npcurr.genetic import Archive, GeneticAlgorithm
 
 SELECTIONS = ["roulette", "rank", "tournament"]
 
@@ -208,3 +208,33 @@ def test_bad_fitness_changes_nothing(fitness, message):
 def test_bad_settings_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         GeneticAlgorithm(**{"low": [0, 0], "high": [1, 1]} | options)
+
+
+def test_an_archive_climbs_every_hill_where_a_population_keeps_one():
+    def height(genomes):
+        return np.cos(3 * np.pi * genomes[:, 0]) ** 8 * (1 + genomes[:, 0])
+
+    def hills(genomes):
+        return set(np.round(3 * genomes[height(genomes) > 0.9, 0]))
+
+    archive, ga = Archive([0], [1], niches=40, seed=0), unit_box(1, population=40)
+    fitness = height(archive.genomes)
+    for _ in range(60):
+        children, before = archive.breed(fitness, 40), fitness
+        fitness = archive.admit(fitness, children, height(children))
+        assert (fitness >= before).all()
+        ga.tell(height(ga.ask()))
+    np.testing.assert_array_equal(fitness, height(archive.genomes))
+    assert hills(archive.genomes) == {0, 1, 2, 3} and len(hills(ga.ask())) < 4
+
+
+def test_an_archive_keeps_its_niches_when_saved_and_is_unchanged_by_a_refusal():
+    archive, ones = Archive([0, 0], [1, 9], integer=[False, True], niches=5, seed=0), np.ones(5)
+    archive.admit(0 * ones, archive.breed(ones, 5), ones)
+    copy = pickle.loads(pickle.dumps(archive))
+    for candidates, theirs in [([[0, 0], [0, 0.5]], [9, 9]), ([[0, 0]], [np.nan]), ([[0]], [9])]:
+        with pytest.raises(ValueError):
+            archive.admit(ones, candidates, theirs)
+    for one in (archive, copy):
+        one.admit(ones, one.breed(ones, 50), np.arange(50))
+    np.testing.assert_equal(archive.state_dict(), copy.state_dict())

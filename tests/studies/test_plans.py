@@ -31,7 +31,7 @@ PAIR = ["uniform", "replay"]
         (PAIR, {"stream": True}, "needs a pool"),
         (PAIR, {"workers": 1, "scheduler": "x"}, "either"),
         (PAIR, {"tasks": "plugins:PLANES", "suite_tasks": 5}, "one x and one y"),
-        (["fresh", "genetic"], {"charge_passes": True, "steps": 5}, "more steps"),
+        (["fresh", "genetic"], {"charge_passes": True, "steps": 2}, "more steps"),
     ],
 )
 def test_a_bad_study_is_refused_and_leaves_nothing(tmp_path, strategies, options, message):
@@ -69,12 +69,13 @@ def test_each_variant_gets_its_own_recipe(monkeypatch):
         main(["compare", "--vary", "model", "np", "tnp", "--strategies", *PAIR, "--steps=9"])
     variants = found.value.value.variants
     assert list(variants) == ["np uniform", "np replay", "tnp uniform", "tnp replay"]
-    assert [(one.depth, one.steps) for one in variants.values()] == [(2, 9)] * 2 + [(8, 9)] * 2
+    assert [(one.width, one.steps) for one in variants.values()] == [(64, 9)] * 2 + [(32, 9)] * 2
 
 
 @pytest.mark.parametrize("steps", [10, 137, 138, 145, 146, 2000])
 def test_genetic_passes_are_charged_to_its_budget(steps):
-    plan = make_plan(["fresh", "genetic"], Design(charge_passes=True), {"steps": steps})
+    thesis = {"population": 75, "generations": 10, "fitness": "rmse"}
+    plan = make_plan(["fresh", "genetic"], Design(charge_passes=True), {"steps": steps} | thesis)
 
     def cost(steps):
         return 32 * steps + math.ceil(steps / 128) * 825 / 3

@@ -13,6 +13,7 @@ from html.parser import HTMLParser
 import flax.linen as nn
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
 
@@ -23,8 +24,8 @@ from npcurr.experiments.runs.folder import Run
 from npcurr.experiments.studies.executors import LocalExecutor, worker_shares
 from npcurr.machine import usable_cores
 from npcurr.models import Output
-from npcurr.tasks import ArrayTasks
-from small_runs import COMMAND, SMALL, flags, outcome
+from npcurr.tasks import ArrayTasks, Family, Gene
+from small_runs import COMMAND, SMALL, flags, outcome, train
 
 PAIR = ["plugins:Lingering", "active_bias"]
 SHARED = {"devices": 1, "checkpoint_every": 0}
@@ -103,9 +104,9 @@ def test_the_report_stands_alone_with_the_verdict_first(study):
     text, sources = page_of(study.path / "report.html")
     titles = ["Verdict", "The test tasks", "Learning", "Example fits", "Calibration", "favoured"]
     assert sorted(titles, key=text.index) == titles
-    assert len(sources) == 5 and all(source.startswith("data:image/") for source in sources)
+    assert len(sources) == 7 and all(source.startswith("data:image/") for source in sources)
     figures = {figure.name for figure in (study.path / "figures").iterdir()}
-    assert figures == {"test.svg", "learning.svg", "calibration.svg"}
+    assert figures == {"test.svg", "learning.svg", "calibration.svg", "weak-genes.svg"}
 
 
 @pytest.mark.slow
@@ -264,3 +265,15 @@ def test_a_runs_report_keeps_text_as_text(finished_run, tmp_path):
     text, sources = page_of(npcurr.report(run))
     assert name in text and f"{summary['test']['nll']:#.4g}" in text
     assert all(source.startswith("data:image/") for source in sources)
+
+
+def test_a_report_names_the_genes_and_the_tasks_that_the_model_is_weakest_on(tmp_path):
+    def wave(genes, x, rng):
+        return np.sin(x) + 10 ** genes[:, 1, None, None] * rng.standard_normal(x.shape)
+
+    family = Family("wave", [Gene("idle", 0, 1), Gene("$noise<", -2, 1)], wave)
+    run = train(tmp_path, tasks=family, strategy="genetic", report=True)
+    text, _ = page_of(run.path / "report.html")
+    worst = pd.read_csv(run.path / "weaknesses.csv")
+    assert "depends most on $noise<" in text and worst.nll.is_monotonic_decreasing
+    assert worst["$noise<"][:10].min() > 0.7 and (worst.found_by == "evolution").sum() == 75

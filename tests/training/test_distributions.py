@@ -8,7 +8,7 @@ from scipy import integrate, stats
 
 from npcurr import InputError
 from npcurr.inference.prediction import Prediction
-from npcurr.models import Distribution, Gaussian, Mixture, StudentT
+from npcurr.models import Censored, Distribution, Gaussian, Mixture, StudentT
 
 LOCS, SCALES = np.array([[-1.0], [0.5], [3.0]]), np.array([[0.3], [1.0], [2.0]])
 ONE = np.ones(1)
@@ -88,6 +88,30 @@ def test_jax_gives_the_same_and_quantiles_have_gradients(distribution, density):
 
     np.testing.assert_allclose(jax.jit(measures)(distribution), measures(distribution), rtol=1e-4)
     assert jax.jit(jax.grad(quantile))(0.0) == pytest.approx(3, rel=1e-3)
+
+
+@every_case
+@pytest.mark.parametrize("high", [2.5, np.inf])
+def test_within_bounds_it_agrees_with_its_clipped_density(distribution, density, high):
+    bounded = Censored.within(distribution, np.array([[0.2], [high]]))
+    below, above = integral(density, high=0.2), 1 - integral(density, high=high)
+
+    def expected(function):
+        ends = below * function(0.2) + (above * function(high) if high < np.inf else 0)
+        return ends + integral(lambda y: function(y) * density(y), 0.2, high)
+
+    mean = expected(lambda y: y)
+    assert bounded.mean == pytest.approx(mean, rel=1e-3)
+    assert bounded.std**2 == pytest.approx(expected(lambda y: (y - mean) ** 2), rel=3e-3)
+    chances = np.exp([bounded.log_prob(y).item() for y in (0.1, 0.2, 0.7, 2.5)])
+    np.testing.assert_allclose(
+        chances, [0, below, density(0.7), above if high < 3 else density(2.5)], rtol=1e-5
+    )
+    assert bounded.quantile(below / 2) == 0.2
+    for y in (-1.0, 0.2, 0.7):
+        lower = integral(lambda v: distribution.cdf(v).item() ** 2, 0.2, max(y, 0.2))
+        upper = integral(lambda v: (1 - bounded.cdf(v).item()) ** 2, y, high)
+        assert bounded.crps(y) == pytest.approx(lower + upper, rel=3e-3)
 
 
 def test_a_mixture_keeps_a_small_change_on_a_large_value():

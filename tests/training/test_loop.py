@@ -1,10 +1,13 @@
 """The loop, with each kind of part."""
 
+import copy
+
 import jax
 import numpy as np
 import pytest
 
 from npcurr import InputError, RunError
+from npcurr.curricula.fitness import CurrentFitness
 from npcurr.curricula.protocols import Outcome
 from npcurr.curricula.screener import ScreenerNet
 from npcurr.evaluation.metrics import predictions, score, task_rmse
@@ -58,7 +61,14 @@ def test_the_default_recipe_learns_from_the_context(trained):
 
 def test_evolved_tasks_are_harder_than_random_ones_on_fresh_points(trained):
     pool, rng, model = (
-        trainer(strategy="genetic", generations=10, evolved_share=0.5, round_share=1.0).pool,
+        trainer(
+            strategy="genetic",
+            generations=10,
+            evolved_share=0.5,
+            round_share=1.0,
+            archive=False,
+            fitness="rmse",
+        ).pool,
         np.random.default_rng(0),
         trained.predictor(),
     )
@@ -69,6 +79,29 @@ def test_evolved_tasks_are_harder_than_random_ones_on_fresh_points(trained):
 
     errors = fitness(pool.renew(0, fitness).genomes)
     assert errors[:24].mean() > 1.5 * errors[24:].mean()
+
+
+def test_the_archive_breeds_what_is_left_to_learn_and_not_noise(trained):
+    model, run = trained.predictor(), trainer(strategy="genetic", tasks="junk", round_share=1.0)
+    for step in range(0, 40, 8):
+        genomes = run.pool.renew(step, CurrentFitness(run.setup, step, lambda: model)).genomes
+    is_junk = run.source.task_set.component_of(genomes) == 3
+    assert is_junk[:24].mean() < is_junk[24:].mean()
+
+
+def test_the_weights_of_the_lowest_loss_are_kept_and_resume_exactly():
+    options = {"keep": "lowest_loss", "block_steps": 1, "draw_ahead": False, "learning_rate": 0.1}
+    run, before, losses = trainer(**options), [], []
+    while not run.finished:
+        before.append((weights(run), copy.deepcopy(run.state_dict())))
+        run.advance()
+        losses.append(run.loss)
+    resumed = trainer(**options)
+    resumed.load_state_dict(before[-1][1])
+    for one in (run, run_to_end(resumed)):
+        kept = np.concatenate([*map(np.ravel, jax.tree.leaves(one.best_predictor().params))])
+        assert one.best_step == np.argmin(losses) < 41
+        np.testing.assert_array_equal(kept, before[one.best_step][0])
 
 
 def test_genetic_and_fresh_replace_the_same_slots_and_passes_are_counted():
@@ -87,19 +120,13 @@ def test_genetic_and_fresh_replace_the_same_slots_and_passes_are_counted():
     assert [len(entry["mean_fitness"]) for entry in genetic.record.summary().rounds] == [3] * 6
 
 
-def test_nothing_compiles_after_the_first_round():
-    run, compiled = trainer(strategy="genetic"), []
+def test_nothing_compiles_after_the_first_round(compilations):
+    run = trainer(strategy="genetic")
     run.advance()
-
-    def listen(event, *_, **__):
-        compiled.append(event)
-
-    jax.monitoring.register_event_duration_secs_listener(listen)
-    run_to_end(run)
-    quiet = list(compiled)
-    jax.jit(lambda x: x + 1)(1.0)
-    jax.monitoring.unregister_event_duration_listener(listen)
-    assert compiled and not quiet
+    with compilations() as compiled:
+        run_to_end(run)
+        jax.jit(lambda x: x + 1)(1.0)
+    assert len(compiled) == 1
 
 
 def test_a_late_loss_of_a_replaced_task_is_dropped():

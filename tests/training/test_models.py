@@ -29,19 +29,33 @@ def random_params(module, *inputs):
 
     def draw(path, leaf):
         # Scales near 0 would leave a model deaf to its inputs.
-        return rng.normal(path[-1].key == "scale", 0.3, leaf.shape).astype(np.float32)
+        std = 0.1 if leaf.ndim == 2 and len(leaf) > 100 else 0.3
+        return rng.normal(path[-1].key == "scale", std, leaf.shape).astype(np.float32)
 
     return jax.tree.map_with_path(draw, shapes)
 
 
 @pytest.fixture(
     scope="module",
-    params=[("np", "gaussian"), ("cnp", "student"), ("anp", "mixture"), ("tnp", "gaussian")],
+    params=[
+        ("np", "gaussian"),
+        ("cnp", "student"),
+        ("anp", "mixture"),
+        ("tnp", "gaussian"),
+        ("convcnp", "gaussian"),
+    ],
     ids="-".join,
 )
 def model(request):
     name, distribution = request.param
-    options = {"model": name, "distribution": distribution, "width": 16, "depth": 2}
+    options = {
+        "model": name,
+        "distribution": distribution,
+        "width": 16,
+        "depth": 2,
+        "neighbours": 4,
+    }
+    options |= {"depth": 1, "resolution": [6, 9]} if name == "convcnp" else {}
     module = assembly.model(resolve(options | {"posterior": True}))
     tasks = Tasks.join(X_CONTEXT[None], Y_CONTEXT[None], X[None], Y[None])
     params = random_params(module, tasks, np.zeros((1, 1, latent_width(module))), False)

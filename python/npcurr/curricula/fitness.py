@@ -1,7 +1,9 @@
 """How hard tasks are for the model in training."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +27,21 @@ class CurrentFitness:
         self.forward_passes += len(genomes)
         tasks = self._task_set.draw_tasks(genomes, self._rng)
         return tasks, self._predictor().predict_tasks(tasks, at_once=len(genomes))
+
+    @property
+    def weights(self) -> Any:
+        return self._predictor().params
+
+    def change(self, genomes: np.ndarray, earlier: Any) -> np.ndarray:
+        tasks, now = self.predict(genomes)
+        self.forward_passes += len(genomes)
+        before = replace(self._predictor(), params=earlier).predict_tasks(tasks, len(genomes))
+        y = tasks.targets_of(tasks.y)
+        import os
+
+        if os.environ.get("SIGNED"):
+            return tasks.target_mean(now.log_prob(y) - before.log_prob(y))
+        return tasks.target_mean(abs(now.log_prob(y) - before.log_prob(y)))
 
     def __call__(self, genomes: np.ndarray) -> np.ndarray:
         rmse = task_rmse(*self.predict(genomes))

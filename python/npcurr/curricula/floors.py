@@ -32,6 +32,9 @@ def noise_at(floors: np.ndarray) -> np.ndarray:
 def estimate_limits(x: np.ndarray, y: np.ndarray, pool_std: np.ndarray) -> Limits:
     """From x and y of [tasks, points, width], in which a NaN y is absent.
 
+    `pool_std` is each output's standard deviation over all tasks, of which the noise is taken to
+    be at least 1%.
+
     The noise is what neighbouring points fail to predict of each other. Means of absolute values
     stand for variances, so that a kink or an outlier sways them less.
     """

@@ -26,8 +26,8 @@ class Fresh(Checked):
 
     Args:
         round_every: Visits between two rounds, rounded up to whole blocks.
-        round_share: The share of the pool that a round replaces. By default all of it, or 6%
-            beside a sampler that needs time to learn about each task.
+        round_share: The share of the pool that a round replaces. By default a task for each
+            visit, or 6% beside a sampler that needs time to learn about each task.
     """
 
     round_every: PositiveCount = 4096
@@ -40,7 +40,9 @@ class Fresh(Checked):
 
     def round_slots(self, size: int) -> int:
         """How many slots a round replaces."""
-        return max(1, round((self.round_share or 1) * size))
+        if self.round_share is None:
+            return min(size, self.round_every)
+        return max(1, round(self.round_share * size))
 
     def make_pool(self, setup: Setup) -> Pool:
         return _FreshPool(self, setup)
@@ -51,6 +53,7 @@ class Genetic(Fresh):
     """`genetic`: as `Fresh`, but some of the new tasks are evolved to be hard for the model.
 
     Args:
+        round_every: As in `Fresh`, like `round_share`.
         evolved_share: The share of the new tasks that are evolved; the rest are random.
         archive: Keep the hardest genome of each niche from round to round, and take children of
             those. If not, as in Yoner's thesis, each round evolves a new population and takes it.
@@ -64,7 +67,7 @@ class Genetic(Fresh):
 
     evolved_share: Share = 0.5
     archive: bool = True
-    fitness: Literal["regret", "rmse", "nll"] = "regret"
+    fitness: Literal["regret", "rmse", "nll", "change"] = "regret"
     population: Population = 128
     generations: Generations = 1
     elite: Share = 0.35
@@ -73,7 +76,7 @@ class Genetic(Fresh):
 
     @property
     def passes_in_a_round(self) -> int:
-        return self.population * (self.generations + 1)
+        return self.population * (self.generations + 1) * (1 + (self.fitness == "change"))
 
     def make_pool(self, setup: Setup) -> Pool:
         if not setup.renewable.task_set.genes:
@@ -126,6 +129,13 @@ class _GeneticPool(_FreshPool):
             return None
         measure = fitness if self._options.fitness == "rmse" else partial(self._regret, fitness)
         evolved = round(self._options.evolved_share * self._count)
+        import os
+
+        if self._options.fitness == "change":
+            earlier, self._earlier = getattr(self, "_earlier", None), fitness.weights
+            if earlier is None:
+                return renewal
+            measure = lambda g: fitness.change(g, earlier).clip(0.01, 2) ** float(os.environ["POW"])
         renewal.genomes[:evolved], history = self._evolve(step, measure, evolved)
         mean, best = np.mean(history, axis=1), np.max(history, axis=1)
         return renewal._replace(
@@ -153,6 +163,7 @@ class _GeneticPool(_FreshPool):
         if self._options.fitness == "nll":
             floors = np.quantile(nll, 0.25)
         import os
+
         return np.nan_to_num(nll - floors).clip(*_REGRETS) ** float(os.environ.get("POW", 1))
 
 

@@ -49,7 +49,13 @@ class Budget:
 
 @dataclass(frozen=True)
 class Setup:
-    """All that a part may know of its run. The built-in parts get no more than yours."""
+    """All that a part may know of its run. The built-in parts get no more than yours.
+
+    Args:
+        source: The run's tasks.
+        budget: Its length.
+        seed: Its seed.
+    """
 
     source: Source
     budget: Budget
@@ -60,6 +66,7 @@ class Setup:
         return seeds.integer(self.seed, purpose, step)
 
     def rng_for(self, purpose: str, step: int = 0) -> np.random.Generator:
+        """A NumPy generator with a seed as in `seed_for`."""
         return seeds.generator(self.seed, purpose, step)
 
     @property

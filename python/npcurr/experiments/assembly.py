@@ -132,7 +132,11 @@ def trainer(
         parts,
         _from_settings(Optimiser, settings),
         device_count,
-        Predicting(settings.latent_samples, settings.widen and not settings.is_table, settings.keep != "last"),
+        Predicting(
+            settings.latent_samples,
+            settings.widen and not settings.is_table,
+            settings.keep != "last",
+        ),
         earlier.params if earlier and not resuming else None,
         clock,
     )

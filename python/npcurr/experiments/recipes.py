@@ -95,6 +95,8 @@ _TABLE: Layer = {
 }
 STOPPING_EARLY: Layer = {"patience": 5}
 """For a table, unless the caller says how long to train."""
+SHORT_LIVED: Layer = {"pool_size": 4096}
+"""For a pool whose tasks need only one visit: each round replaces all of it."""
 _GOING_ON: Layer = {"learning_rate": 1e-3, "weight_decay": 0.05}
 """Gentle enough that a trained model keeps what it knows."""
 _VISITS_TO_AN_IMAGE = 40
@@ -119,7 +121,7 @@ def recipe(model: str | None, tasks: Any, has_curriculum: bool, is_trained: bool
         layer = layer | _GP | own | {"stream": not has_curriculum}
     elif isinstance(tasks, ArrayTasks) and tasks.grid:
         layer = layer | {"y_range": tasks.grid.bounds()}
-        layer |= {"steps": _steps_on_images(tasks)} if model == "convcnp" else {}
+        layer |= {"steps": _steps_on_images(tasks)} if model == "convcnp" else _few_points(tasks)
     return layer | _GOING_ON if is_trained else layer
 
 
@@ -128,3 +130,8 @@ def _steps_on_images(tasks: ArrayTasks) -> int:
     assert tasks.grid
     affordable = most * 28**2 // min(max(len(tasks.grid.x), 28**2), 64**2)
     return min(max(len(tasks) * _VISITS_TO_AN_IMAGE // 32, least), affordable)
+
+
+def _few_points(tasks: ArrayTasks) -> Layer:
+    """For the models whose cost grows with the context."""
+    return {"context": 96, "targets": 48} if tasks.grid and len(tasks.grid.x) > 144 else {}

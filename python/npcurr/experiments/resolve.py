@@ -15,7 +15,7 @@ from npcurr.curricula import ActiveBias, Fresh, Uniform
 from npcurr.curricula.curriculum import Curriculum
 from npcurr.errors import InputError
 from npcurr.experiments import assembly, migrations, names
-from npcurr.experiments.recipes import PRESETS, STOPPING_EARLY, recipe, usual_model
+from npcurr.experiments.recipes import PRESETS, SHORT_LIVED, STOPPING_EARLY, recipe, usual_model
 from npcurr.experiments.settings import NAMED, Architecture, Settings, Table
 
 _LEAST_VISITS_FOR_A_VARIANCE = 3
@@ -30,8 +30,8 @@ def resolve(
 ) -> Settings:
     """Options override the file, the file the preset, and the preset our recipe.
 
-    `trust` is for the model that `init` names, and `defaults` override the recipe. Only a study
-    has those, and its runs never stop early, so that their curves can be compared.
+    `trust` is for the model that `init` names, and `defaults` override the recipe and the preset.
+    Only a study has those, and its runs never stop early, so that their curves compare.
     """
     given = {name: value for name, value in options.items() if value is not None}
     given = _from_file(config, given) | given
@@ -40,7 +40,8 @@ def resolve(
     if asked.goes_on:
         given |= _inherited(given, trust)
     _check_model(given)
-    given = PRESETS[asked.preset] | given
+    preset, kept = PRESETS[asked.preset], dict(defaults or {})
+    given = {name: kept.get(name, value) for name, value in preset.items()} | given
     if not asked.is_table:
         given = {"tasks": "families"} | given
     asked = validate(given)
@@ -56,11 +57,10 @@ def resolve(
     model = names.model_name(given.get("model", "tnp"))
     layer = recipe(model, tasks, bool(has_curriculum), asked.goes_on)
     if isinstance(parts.pool, Fresh) and parts.pool.round_share is None:
-        # No task is drawn that would be replaced before its first visit.
-        layer = layer | {"pool_size": parts.pool.round_every}
+        layer = layer | SHORT_LIVED
     if asked.is_table and "steps" not in given and defaults is None:
         layer = layer | STOPPING_EARLY
-    settings = validate(layer | dict(defaults or {}) | given)
+    settings = validate(layer | kept | given)
     _check_combination(settings, parts)
     return settings
 

@@ -127,7 +127,7 @@ class TaskShapes(Strict):
     """Task sets, simulators and arrays"""
 
     pool_size: int = Field(12_800, ge=1, le=10_000_000)
-    """Tasks drawn for the pool. Arrays have their own number."""
+    """Tasks drawn for the pool; 4,096 under fresh or genetic alone. Arrays have their own."""
     stream: bool = False
     """Train on new tasks at every step, in place of a pool."""
     context: Points | None = None
@@ -208,13 +208,13 @@ class Strategies(Strict):
     round_every: PositiveCount = Genetic.round_every
     """fresh and genetic: visits between replacements, rounded up to whole blocks."""
     round_share: PositiveShare | None = None
-    """fresh and genetic: the share of the pool that a round replaces, oldest first; by default all
-    of it, or 6% beside a sampler other than uniform."""
+    """fresh and genetic: the share of the pool that a round replaces, oldest first; by default a
+    task for each visit, or 6% beside a sampler other than uniform."""
     evolved_share: Share = Genetic.evolved_share
     """genetic: the share of new tasks that are evolved; the rest are random."""
     archive: bool = Genetic.archive
     """genetic: keep the hardest genome of each niche from round to round."""
-    fitness: Literal["regret", "rmse", "nll"] = Genetic.fitness
+    fitness: Literal["regret", "rmse", "nll", "change"] = Genetic.fitness
     """genetic: what counts as hard: the NLL above that of the task's noise, or the RMSE."""
     population: Population = Genetic.population
     """genetic: genomes in a generation, and niches in the archive."""

@@ -86,7 +86,7 @@ def _programs(model: ByValue[Model]) -> _Programs:
     precise = jax.default_matmul_precision("highest")(partial(_predictive, model.part))
     return _Programs(
         compiled(partial(_in_slices, model.part)),
-        compiled(partial(_in_slices, model.part), quickly=True),
+        compiled(partial(_in_slices, model.part), "least"),
         jax.jit(precise),
     )
 

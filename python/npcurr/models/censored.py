@@ -15,7 +15,7 @@ def censored(log_density: Any, cdf: Any, at_low: Any, at_high: Any) -> Any:
 
 
 class Censored(Distribution):
-    """That of `base`, with what falls outside the bounds moved onto them. They may be infinite."""
+    """That of `base`, with what falls below `low` or above `high` moved onto that bound."""
 
     base: Distribution
     low: Any

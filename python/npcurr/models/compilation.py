@@ -3,7 +3,7 @@
 import contextlib
 import copy
 from collections.abc import Callable, Iterator
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 import jax
 
@@ -26,17 +26,24 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "xla_gpu_command_buffer_scheduling_mode": "CONCURRENT",
     },
 }
-_QUICKLY = {"xla_backend_optimization_level": 0}
+_LESS_EFFORT = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
+"""The older code generator of JAX 0.10 takes half as long, for code that is a seventh slower."""
+_EFFORTS: dict[str, dict[str, Any]] = {
+    "full": {},
+    "less": _LESS_EFFORT,
+    "least": _LESS_EFFORT | {"xla_backend_optimization_level": 0},
+}
+Effort = Literal["full", "less", "least"]
 
 
-def compiled(function: Callable[..., Any], quickly: bool = False, **arguments: Any) -> Any:
+def compiled(function: Callable[..., Any], effort: Effort = "less", **arguments: Any) -> Any:
     """`jax.jit` for the backend at hand, which this starts.
 
-    `quickly` suits a program that does so little that optimising it would take longer than it
-    saves. Products keep all of float32: a GPU's default of 10 bits is too coarse for attention's
-    narrow windows, and for a nearly singular covariance.
+    The compiler's full effort pays only for a program that runs for minutes, and the least suits
+    one that runs for an instant. Products keep all of float32: a GPU's default of 10 bits is too
+    coarse for attention's narrow windows, and for a nearly singular covariance.
     """
-    options = _OPTIONS.get(jax.default_backend(), {}) | (_QUICKLY if quickly else {})
+    options = _OPTIONS.get(jax.default_backend(), {}) | _EFFORTS[effort]
     precise = jax.default_matmul_precision("highest")(function)
     return jax.jit(precise, compiler_options=options, **arguments)
 

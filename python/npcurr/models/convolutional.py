@@ -87,7 +87,7 @@ def _corners(place: jax.Array, sides: tuple[int, ...]) -> tuple[jax.Array, jax.A
     steps = np.array(list(itertools.product((0, 1), repeat=len(sides))))
     strides = np.array([*sides[1:], 1])
     nodes = (low.astype(jnp.int32) * strides).sum(-1, keepdims=True) + steps @ strides
-    return nodes, math.prod(jnp.moveaxis(jnp.where(steps, past, 1 - past), -1, 0))
+    return nodes, jnp.where(steps, past, 1 - past).prod(-1)
 
 
 class ConvolutionalProcess(nn.Module):
@@ -159,7 +159,7 @@ class ConvolutionalProcess(nn.Module):
 
         def at_targets(on_grid: jax.Array) -> jax.Array:
             around = on_grid[task, tasks.targets_of(nodes)] * tasks.targets_of(shares)[..., None]
-            return sum(jnp.moveaxis(around, 2, 0))
+            return around.sum(2)
 
         h = jnp.concatenate([at_targets(found), at_targets(grid)], -1)
         h = nn.relu(Dense(2 * self.width, name="hidden")(h))

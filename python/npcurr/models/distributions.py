@@ -262,7 +262,7 @@ class StudentT(Distribution):
 
 
 class Mixture(Distribution):
-    """Of `components` along their last axis, whose weights sum to 1."""
+    """Of `components` along their last axis, whose weights, `exp(log_weights)`, sum to 1."""
 
     log_weights: Any
     components: Distribution

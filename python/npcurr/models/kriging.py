@@ -12,10 +12,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-_LENGTHS, _NOISES, _IS_ROUGH = np.float32(
-    [(0.1, 0.03, 0), (0.2, 0.025, 0), (0.4, 0.02, 0), (1, 0.01, 0), (0.4, 0.2, 0), (0.5, 0.02, 1)]
-).T[..., None]
-"""Of each kernel, for x and y of variance 1. A rough one is Matérn 3/2, and the others RBF."""
+_SMOOTH = [(0.1, 0.03), (0.2, 0.025), (0.4, 0.02), (1, 0.01), (0.4, 0.2), (1, 2)]
+_ROUGH = [(0.15, 0.03), (0.5, 0.02)]
+"""The length and the noise of RBF kernels, and of Matérn 3/2 kernels, for x and y of variance 1."""
+_LENGTHS, _NOISES = np.array(_SMOOTH + _ROUGH, np.float32).T[..., None]
+_IS_ROUGH = np.array([[0]] * len(_SMOOTH) + [[1]] * len(_ROUGH), np.float32)
 KERNELS = len(_LENGTHS)
 _PAIRS_AT_ONCE = 2**18
 _ROWS_IN_A_LOOP = 4
@@ -44,7 +45,8 @@ class _Fits(NamedTuple):
     squares: jax.Array
     """The neighbours' squared Mahalanobis length."""
     log_determinant: jax.Array
-    count: jax.Array
+    neighbours: jax.Array
+    """How many count, in effect."""
 
 
 def krige(x: jax.Array, y: jax.Array, given: jax.Array, neighbours: int) -> Kriged:
@@ -56,7 +58,7 @@ def krige(x: jax.Array, y: jax.Array, given: jax.Array, neighbours: int) -> Krig
     # The likelihood of a typical point with its neighbours, at the variance that suits them best.
     terms = jnp.stack(
         [
-            fits.count + 1,
+            fits.neighbours + 1,
             fits.squares + (y - fits.mean) ** 2 / fits.variance,
             fits.log_determinant + jnp.log(fits.variance),
         ]
@@ -67,15 +69,15 @@ def krige(x: jax.Array, y: jax.Array, given: jax.Array, neighbours: int) -> Krig
     evidence -= evidence.max(0)
     weights = jax.nn.softmax(evidence * jnp.sqrt((size / (neighbours + 1)).clip(1)), 0)
 
-    mean, variances = sum(weights * fits.mean), amplitude * fits.variance
-    variance = sum(weights * (variances + (fits.mean - mean) ** 2))
+    mean, variances = (weights * fits.mean).sum(0), amplitude * fits.variance
+    variance = (weights * (variances + (fits.mean - mean) ** 2)).sum(0)
     std = jnp.sqrt(variance)
     disagreements = _levelled((fits.mean - mean) / std)
     surprise = _levelled(jnp.where(given, y - mean, 0) / std)
     features = [
         disagreements,
         jnp.log(variances / variance) / 3,
-        jnp.log((fits.squares + 1) / (fits.count + 1) / amplitude),
+        jnp.log((fits.squares + 1) / (fits.neighbours + 1) / amplitude),
         jnp.broadcast_to(jnp.log1p(-evidence) - 1, variances.shape),
         jnp.stack([_levelled(mean), jnp.log(variance) / 4 + 1, surprise, abs(surprise)]),
     ]
@@ -102,7 +104,8 @@ def _local_fits(
     x: jax.Array, y: jax.Array, given: jax.Array, places: jax.Array, neighbours: int
 ) -> _Fits:
     """Of the points at these places in each task."""
-    own_x, (tasks, span) = x[:, places], y.shape
+    x, y, (tasks, span) = jnp.asarray(x), jnp.asarray(y), y.shape
+    own_x = x[:, places]
     usable = given[:, None] & (places[:, None] != jnp.arange(span))
     squares = jnp.where(usable, jnp.square(own_x[:, :, None] - x[:, None, :span]).sum(-1), _FAR)
     spare = (0, max(0, neighbours + 1 - span))
@@ -118,7 +121,7 @@ def _local_fits(
     offsets = jnp.pad(jnp.moveaxis(offsets, -1, 0), ((0, 0), (0, 2), (0, 0)))
     values = jnp.pad(y[task, nearest] * weights, ((0, 2), (0, 0)))[:, None]
     padded = jnp.pad(weights, ((0, 2), (0, 0)), constant_values=1)
-    distances = sum(jnp.square(axis - axis[:, None]) for axis in offsets) / len(offsets)
+    distances = jnp.square(offsets[:, None] - offsets[:, :, None]).mean(0)
     matrix = _correlations(distances) * (padded * padded[:, None])[:, :, None]
     row, column = np.indices((neighbours + 2, neighbours + 2, 1, 1))[:2]
     matrix = jnp.where(row == column, 1 + _NOISES**2, matrix)

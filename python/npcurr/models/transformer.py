@@ -119,4 +119,4 @@ class TransformerProcess(nn.Module):
     def _krige(self, tasks: Tasks, y: jax.Array) -> Kriged:
         """Each output on its own, along an axis before those of the tasks and the points."""
         of_output = partial(krige, tasks.x, neighbours=self.neighbours)
-        return jax.vmap(of_output, -1, Kriged(0, 0, 1, 1))(y, tasks.context_mask)
+        return jax.vmap(of_output, -1, Kriged._make([0, 0, 1, 1]))(y, tasks.context_mask)

@@ -50,7 +50,7 @@ def draw_images(figure: Figure, images: Mapping[str, np.ndarray], output: int | 
     """A row for each task. With no `output`, three outputs are colours, or else the first shows."""
     tasks, rows, columns, width = images["mean"].shape
     height = np.clip(rows / columns, 0.4, 2)
-    figure.set_size_inches(1.5 * len(images), 1.0 + 1.5 * height * tasks)
+    figure.set_size_inches(1.5 * len(images), 0.8 + 1.5 * height * tasks)
     figure.set_layout_engine("constrained")
     grid = figure.subplots(tasks, len(images), squeeze=False)
     in_colour = output is None and width == 3
@@ -61,7 +61,8 @@ def draw_images(figure: Figure, images: Mapping[str, np.ndarray], output: int | 
         column[0].set_title(title, fontsize="medium")
         drawn = _draw_column(column, each, limits, title == _SPREAD)
         if title == _SPREAD or (title == "mean" and not in_colour):
-            figure.colorbar(drawn, ax=column, location="bottom", aspect=10, pad=0.03 / tasks)
+            below = column[-1].inset_axes((0.1, -0.14, 0.8, 0.07))
+            figure.colorbar(drawn, below, orientation="horizontal")
     return figure
 
 

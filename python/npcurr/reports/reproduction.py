@@ -73,7 +73,16 @@ class Reproduction:
                         str(sum(value > STALLED_NLL for value in nll)) if stalls else "-",
                     ]
                 )
-        header = ["part", "strategy", "runs", "NLL", "RMSE", "median NLL", "range of NLL", "stalled"]
+        header = [
+            "part",
+            "strategy",
+            "runs",
+            "NLL",
+            "RMSE",
+            "median NLL",
+            "range of NLL",
+            "stalled",
+        ]
         return Table(
             header, rows, 2, f"A run on noisy has stalled if its NLL is over {STALLED_NLL}."
         )
@@ -81,7 +90,9 @@ class Reproduction:
     def plateaus(self) -> list[dict[str, Any]]:
         """Of each run on `families`: when it left the plateau, if it did, and its scores."""
         found = []
-        for label, runs in self.parts["families"].groups.items() if "families" in self.parts else ():
+        for label, runs in (
+            self.parts["families"].groups.items() if "families" in self.parts else ()
+        ):
             for seed, run in runs.items():
                 below, summary = run.curve("steps")[run.curve("loss") < PLATEAU_LOSS], run.summary
                 found.append(
@@ -89,7 +100,9 @@ class Reproduction:
                         "strategy": label,
                         "seed": seed,
                         "left_plateau": int(below[0]) if len(below) else None,
-                        "kept_step": summary.best_step if summary.last_weights else summary.cost.steps,
+                        "kept_step": summary.best_step
+                        if summary.last_weights
+                        else summary.cost.steps,
                         "nll": summary.test.nll,
                         "last_nll": (summary.last_weights or summary.test).nll,
                     }
@@ -126,7 +139,8 @@ class Reproduction:
             {"part": name} | run.to_json() for name, p in self.parts.items() for run in p.failures
         ]
         files.write_json(
-            self.path / "summary.json", {"claims": self.claims(), "plateaus": self.plateaus(), "failures": failures}
+            self.path / "summary.json",
+            {"claims": self.claims(), "plateaus": self.plateaus(), "failures": failures},
         )
         missing = [f"{len(failures)} runs failed or have not finished."] if failures else []
         figures = self._mihai_figures() if self._thesis == "mihai2024" else self._yoner_figures()

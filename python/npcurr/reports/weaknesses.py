@@ -48,7 +48,8 @@ def write_weaknesses(folder: Path, trainer: Trainer) -> None:
 
 def _genes(task_set: TaskSet, genomes: np.ndarray) -> pd.DataFrame:
     """A column for each gene, which is empty where the gene's family is not the task's."""
-    active, columns = task_set.component_of(genomes), {}
+    active = task_set.component_of(genomes)
+    columns: dict[str, np.ndarray] = {}
     for index, (component, values) in enumerate(task_set.genes_by_component(genomes)):
         prefix = f"{component.family.name}: " * (len(task_set.components) > 1)
         for gene, own in zip(component.family.genes, values.T, strict=True):

@@ -37,7 +37,12 @@ class Sampler(PerTask):
 
 
 class UniformSampler(Sampler):
-    """Shuffled epochs: every task once, then again in a new order. Losses change nothing."""
+    """Shuffled epochs: every task once, then again in a new order. Losses change nothing.
+
+    Args:
+        size: The number of tasks.
+        seed: Fixes the draws.
+    """
 
     _core_type = _core.Uniform
 
@@ -122,6 +127,7 @@ class ActiveBiasSampler(Sampler):
             losses are measured in units of the median task's standard deviation.
         max_ratio: No task is ever more than this many times as likely as under uniform draws.
             `None` lifts the bound, and one outlying loss can then capture the sampler.
+        seed: Fixes the draws.
     """
 
     _core_type = _core.ActiveBias
@@ -167,6 +173,7 @@ class ReplaySampler(Sampler):
         staleness: ρ.
         rerank_every: Ranks are recomputed, in O(n log n), after this many losses; by default a
             quarter of `size`. `probabilities` reports the ranks in use.
+        seed: Fixes the draws.
     """
 
     _core_type = _core.Replay

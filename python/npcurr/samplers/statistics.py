@@ -36,7 +36,7 @@ class PerTask(Persistent):
 
 
 class RunningVariance(PerTask):
-    """A count, mean and sample variance for each task, by Welford's method: 24 bytes a task.
+    """A count, mean and sample variance for each of `size` tasks, by Welford's method.
 
     >>> store = RunningVariance(2)
     >>> store.update([0, 0, 1], [1e9 + 1, 1e9 + 3, 5.0])
@@ -51,6 +51,7 @@ class RunningVariance(PerTask):
         self._core = _core.RunningVariance(as_count("size", size))
 
     def counts(self) -> NDArray[np.int64]:
+        """How many values each task has had."""
         return self._core.counts()
 
     def means(self) -> NDArray[np.float64]:

@@ -49,7 +49,7 @@ def predict_rows(model: Predictor, context: Series, match: np.ndarray, asked: Ro
 def _answer(
     model: Predictor, x_context: np.ndarray, y_context: np.ndarray, x: np.ndarray
 ) -> Distribution:
-    x_scaling, y_scaling = model.scaling
+    x_scaling, y_scaling = model.scaling.x, model.scaling.y
     query = Query(
         x_scaling.to_model(x_context), y_scaling.to_model(y_context), x_scaling.to_model(x)
     )

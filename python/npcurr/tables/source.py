@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from npcurr.arithmetic import rounded_points
 from npcurr.inference.predictor import Predictor
 from npcurr.models import Model
 from npcurr.tables import format1, verdict
@@ -25,7 +26,7 @@ from npcurr.tables.series import Series
 from npcurr.tables.visits import Pool, Visit
 from npcurr.tables.warp import y_bounds
 from npcurr.tasks import Source, SourceOptions, Tasks
-from npcurr.tasks.source import Observed
+from npcurr.tasks.source import Observed, with_spare_rows
 from npcurr.tasks.transforms import Ranges, Scaling
 
 _HEAD_WIDTH = 32
@@ -90,6 +91,7 @@ class TableSource(Source):
         self._layout = schema.layout([harmonics(period, step) for period in periods_of(inputs)])
         most = format1.MOST_POINTS if held_out else MOST_POINTS
         points = int(np.clip(series.lengths.max(), 2, most))
+        points = points if held_out else rounded_points(points)
         folds = None if held_out else Folds.of(series, fold_groups(dataset), tasks.folds)
         self._table = Table(series, points, periods, folds)
         parts = [Table(part, points, periods) for part in held_out] or [self._table] * 2
@@ -122,8 +124,9 @@ class TableSource(Source):
             lambda part: part if part.dtype == bool else part.astype(np.int32),
             (table.pieces, table.routes() if table.folds else None),
         )
-        x, y = self._in_model_units[:2]
         populations = jax.tree.map(lambda part: part[0], constants.populations)
+        rows = (*self._in_model_units[:2], pieces, routes)
+        x, y, pieces, routes = jax.tree.map(with_spare_rows, rows)
         return Pool(x, y, pieces, routes, constants.knots, populations)
 
     def observed(self, slots: np.ndarray) -> Iterator[Observed]:

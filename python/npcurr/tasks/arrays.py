@@ -19,7 +19,7 @@ from npcurr.errors import InputError
 from npcurr.tasks.batch import Tasks
 from npcurr.tasks.grids import Grid, GridSource
 from npcurr.tasks.ragged import Ragged, as_even, from_arrays
-from npcurr.tasks.source import Observed, Source, SourceOptions
+from npcurr.tasks.source import Observed, Source, SourceOptions, with_spare_rows
 from npcurr.tasks.splits import Split
 from npcurr.tasks.transforms import Ranges, Standardise
 
@@ -38,7 +38,7 @@ class ArrayTasks:
     Args:
         x: [tasks, points, width], or a list of [points, width] of unequal lengths. One x of
             [points, width] may serve all tasks. The points may span several axes, as an image's
-            pixels do, and a width of 1 may be left out.
+            pixels do, and a width of 1 may be left out. A shared grid of width 2 is recognised.
         y: Likewise, with an entry for each task. NaN marks a missing value.
         held_out: The share of the tasks that is kept from training to give the test scores; at
             most 1,280 tasks. They are the same for every seed.
@@ -178,7 +178,7 @@ class ArraySource(Source):
         self.metadata = {"fingerprint": tasks.fingerprint}
 
     def arrays(self) -> Ragged:
-        return self._pool
+        return Ragged(*map(with_spare_rows, self._pool))
 
     def observed(self, slots: np.ndarray) -> Iterator[Observed]:
         return self._pool.observed(slots)

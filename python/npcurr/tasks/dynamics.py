@@ -26,9 +26,11 @@ def _solve(
 ) -> np.ndarray:
     """The state at x, [tasks, points, 2], by the midpoint rule with each task's own steps."""
     found, order = np.empty((*x.shape[:2], 2)), x[..., 0].argsort(1)
-    times = np.pad(np.take_along_axis(x[..., 0], order, 1), ((0, 0), (0, 1)), constant_values=np.inf)
-    tasks, done = np.arange(len(x)), np.zeros(len(x), int)
-    now, state = np.zeros(len(x)), start
+    times = np.pad(
+        np.take_along_axis(x[..., 0], order, 1), ((0, 0), (0, 1)), constant_values=np.inf
+    )
+    tasks, done, state = np.arange(len(x)), np.zeros(len(x), int), start
+    now: np.ndarray = np.zeros(len(x))
     while len(tasks):
         slope, wanted = slopes(rates, state), times[tasks, done]
         step = _LARGEST_CHANGE / np.maximum(abs(slope).max(0), _LARGEST_CHANGE * _LEAST_STEPS / end)
@@ -39,7 +41,9 @@ def _solve(
         found[tasks[arrived], order[tasks[arrived], done[arrived]]] = state.T[arrived]
         done += arrived
         if not (left := done < x.shape[1]).all():
-            tasks, done, now, state, rates = (a[..., left] for a in (tasks, done, now, state, rates))
+            tasks, done, now, state, rates = (
+                a[..., left] for a in (tasks, done, now, state, rates)
+            )
     return found
 
 
@@ -67,7 +71,9 @@ def _hunt(genes: np.ndarray, x: np.ndarray, rng: np.random.Generator) -> np.ndar
     return _solve(_hunt_slopes, np.exp(genes.T), start, _SEASONS, x).clip(0, _CROWDED) / np.log(10)
 
 
-def _task_set(name: str, genes: list[Gene], function: Callable, end: float, noise: float) -> TaskSet:
+def _task_set(
+    name: str, genes: list[Gene], function: Callable, end: float, noise: float
+) -> TaskSet:
     family = Family(name, genes, function, points_at_once=_POINTS_AT_ONCE)
     return TaskSet([Component(family, noise=noise)], context=24, targets=24, x_range=(0.0, end))
 

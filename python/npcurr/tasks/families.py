@@ -8,7 +8,7 @@ import numpy as np
 
 
 class Gene(NamedTuple):
-    """One parameter of a family, uniform between its bounds (both included if `integer`)."""
+    """A family's parameter `name`, uniform from `low` to `high` (both included if `integer`)."""
 
     name: str
     low: float

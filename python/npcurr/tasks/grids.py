@@ -14,7 +14,7 @@ from npcurr import seeds
 from npcurr.arithmetic import ceil_divide
 from npcurr.tasks.batch import Tasks
 from npcurr.tasks.ragged import LARGEST
-from npcurr.tasks.source import Observed, Source, SourceOptions, in_chunks
+from npcurr.tasks.source import Observed, Source, SourceOptions, in_chunks, with_spare_rows
 from npcurr.tasks.splits import Split
 from npcurr.tasks.transforms import Ranges, Standardise
 
@@ -115,7 +115,7 @@ class GridVisit:
         x, y, orders = pool
         uniform = jax.random.uniform(key, (len(slots), 5))
         # Sorting is slow on a device. A stretch of a fixed shuffle, shifted, is as good a subset.
-        picks = uniform[:, 2:] if self.resplit else slots[:, None] * np.float32([0.6, 0.7, 0.9]) % 1
+        picks = uniform[:, 2:] if self.resplit else slots[:, None] * np.sqrt([2, 3, 5]) % 1
         row, start, shift = (picks * np.array([_ORDERS, len(x), len(x)])).astype(np.int32).T
         places = (start[:, None] + np.arange(min(self.split.points, len(x)))) % len(x)
         order = (orders[row[:, None], places] + shift[:, None]) % len(x)
@@ -148,7 +148,8 @@ class GridSource(Source):
         self.metadata = {"fingerprint": tasks.fingerprint, "grid": x.reshape(*self.grid.sides, 2)}
 
     def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return self._pool
+        x, y, orders = self._pool
+        return x, with_spare_rows(y), orders
 
     def observed(self, slots: np.ndarray) -> Iterator[Observed]:
         """Of a large grid, patches: it takes close neighbours to tell noise from detail."""

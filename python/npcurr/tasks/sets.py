@@ -35,6 +35,15 @@ class TaskSet:
 
     A genome is every component's genes side by side, of which one component's are active. In a
     mixture a first gene in [0, 1] chooses it, so uniform genomes follow the components' shares.
+
+    Args:
+        components: The families, each with its share and noise.
+        context: Context points in a test task.
+        targets: Target points in a task.
+        x_range: Each x is uniform between these.
+        gap: The width of a random interval of x that holds no context.
+        test_tasks: How many tasks give the test scores.
+        test_components: What the test tasks are drawn from, if not `components`.
     """
 
     components: Sequence[Component]
@@ -42,10 +51,8 @@ class TaskSet:
     targets: int = 32
     x_range: tuple[float, float] = (-1.0, 1.0)
     gap: float = 0.0
-    """The width of a random interval of x that holds no context."""
     test_tasks: int = 1280
     test_components: Sequence[Component] = ()
-    """What the test tasks are drawn from, if not `components`."""
     ragged: ClassVar[bool] = False
     """Whether tasks may be padded with NaN."""
 
@@ -93,6 +100,7 @@ class TaskSet:
         return choice + [gene for part in self.components for gene in part.family.genes]
 
     def random_genomes(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """[count, genes], uniform within the genes' bounds."""
         genomes = np.empty((count, len(self.genes)))
         for column, gene in zip(genomes.T, self.genes, strict=True):
             if gene.integer:
@@ -123,6 +131,7 @@ class TaskSet:
         return x, self.draw_y(genomes, x, rng)
 
     def draw_y(self, genomes: np.ndarray, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The genomes' functions at x, [tasks, points, width], with their noise."""
         active = self.component_of(genomes)
         y = None
         for index, ((family, _, noise), genes) in enumerate(self.genes_by_component(genomes)):
@@ -137,6 +146,7 @@ class TaskSet:
         return y
 
     def draw_tasks(self, genomes: np.ndarray, rng: np.random.Generator) -> Tasks:
+        """Fresh points of the genomes' functions, split as test tasks are."""
         x, y = self.draw_points(genomes, rng)
         return self.split.tasks(
             rng.random((len(x), 2)), present_points(y), lambda ranks: rows_at(x, y, ranks)

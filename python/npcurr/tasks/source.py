@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from npcurr.arithmetic import ceil_divide
+from npcurr.arithmetic import ceil_divide, next_power_of_two
 from npcurr.errors import InputError
 from npcurr.tasks.batch import Tasks
 from npcurr.tasks.transforms import Ranges, Scaling, Standardise
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from npcurr.tasks.sets import TaskSet
 
 _POINTS_IN_CACHE = 2**14
+_LEAST_PADDED_VALUES, _MOST_PADDED_VALUES = 2**19, 2**23
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,8 @@ class SourceOptions:
     def _unbounded_scaling(self, x: np.ndarray, y: np.ndarray) -> Scaling:
         widths = (x.shape[-1], y.shape[-1])
         if self.scaling is None:
-            return Scaling.fit(x, y) if self.scale else Scaling(*map(Standardise.identity, widths))
+            plain = Scaling(Standardise.identity(widths[0]), Standardise.identity(widths[1]))
+            return Scaling.fit(x, y) if self.scale else plain
         if self.scaling.widths != widths:
             raise InputError(
                 f"the tasks have x and y of widths {widths}, but the trained model takes "
@@ -168,3 +170,12 @@ def in_chunks(places: np.ndarray, points: int) -> list[np.ndarray]:
     """Groups of tasks of `points` each, small enough to stay in cache."""
     chunks = ceil_divide(len(places) * points, _POINTS_IN_CACHE)
     return np.array_split(places, min(len(places), chunks))
+
+
+def with_spare_rows(rows: np.ndarray) -> np.ndarray:
+    """With its last row repeated up to one of a few lengths, so that pools of similar size share a
+    compiled step. A large pool stays as it is: there the memory matters more."""
+    if not 0 < rows.size <= _MOST_PADDED_VALUES:
+        return rows
+    length = next_power_of_two(max(len(rows), _LEAST_PADDED_VALUES // rows[0].size))
+    return rows[np.arange(length).clip(max=len(rows) - 1)]

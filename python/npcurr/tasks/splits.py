@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from npcurr.arithmetic import rounded_points
 from npcurr.tasks.batch import Tasks
 
 _SMALL_CONTEXT_SHARE = 0.4
@@ -26,6 +27,7 @@ class Split:
     @classmethod
     def for_tasks_of(cls, longest: int, context: int | None, targets: int | None) -> "Split":
         """The numbers that are given. By default two thirds of a task's points are context."""
+        longest = longest if context or targets else rounded_points(longest)
         points = min(longest, _MOST_POINTS)
         if targets is None:
             left = longest - (context or 2 * points // 3)

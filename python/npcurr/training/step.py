@@ -23,7 +23,7 @@ from npcurr.models.base import (
     tasks_in_cache,
 )
 from npcurr.models.censored import Censored
-from npcurr.models.compilation import ByValue, compiled
+from npcurr.models.compilation import ByValue, Effort, compiled
 from npcurr.models.layers import with_centred_weights
 from npcurr.tasks import Tasks
 from npcurr.training.optimiser import AXIS, Optimiser
@@ -91,7 +91,7 @@ class Program:
     task_shapes: Tasks
     """A `ShapeDtypeStruct` for each array of one task."""
     constant_shapes: ByValue[Any]
-    compile_quickly: bool = False
+    effort: Effort = "full"
     keeps_lowest: bool = False
 
     @cached_property
@@ -146,10 +146,12 @@ class Program:
             params = params or self._initial_variables(_key(model_key), constants)["params"]
             packed, weighter = self.packing.pack(params), self.weighter.part
             weighter_state = weighter and weighter.init(_key(weighter_key), self._example())
-            lowest = Lowest(jnp.float32(jnp.inf), jnp.int32(0), packed) if self.keeps_lowest else None
+            lowest = (
+                Lowest(jnp.float32(jnp.inf), jnp.int32(0), packed) if self.keeps_lowest else None
+            )
             return State(packed, self.optimiser.directions().init(packed), weighter_state, lowest)
 
-        return compiled(start, quickly=True)
+        return compiled(start, "least")
 
     @cached_property
     def run(self) -> Any:
@@ -158,7 +160,7 @@ class Program:
         on_each_device = jax.shard_map(
             self._run_block, mesh=self._mesh, in_specs=whole, out_specs=whole, check_vma=False
         )
-        return compiled(on_each_device, self.compile_quickly)
+        return compiled(on_each_device, self.effort)
 
     def _run_block(self, state: State, data: Data, block: Block) -> tuple[State, Report]:
         def advance(row: jax.Array, carried: tuple[State, Report]) -> tuple[State, Report]:
@@ -202,7 +204,7 @@ class Program:
         )
         # A select, since a branch would make a GPU wait for the host at every step.
         kept = jax.tree.map(partial(jnp.where, finite), (params, optimiser, weighter), state[:3])
-        return State(*kept, state.lowest), jnp.where(finite, outcome.losses, jnp.nan)
+        return State._make([*kept, state.lowest]), jnp.where(finite, outcome.losses, jnp.nan)
 
     def _gradient(
         self, packed: Packed, data: Data, tasks: Tasks, noise: jax.Array, weights: jax.Array

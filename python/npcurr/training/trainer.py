@@ -18,13 +18,14 @@ from npcurr.curricula.record import Record
 from npcurr.errors import InputError, RunError
 from npcurr.inference.predictor import Predictor, latent_noise
 from npcurr.models.base import Model, Params
-from npcurr.models.compilation import ByValue, float32_only
+from npcurr.models.compilation import ByValue, Effort, float32_only
 from npcurr.training.clock import Clock
 from npcurr.training.optimiser import Optimiser
 from npcurr.training.selection import BestModel
 from npcurr.training.step import Block, Data, Program, shared
 
 _MOST_SKIPS_IN_A_ROW = 50
+_POINTS_IN_A_SHORT_RUN = 4_000_000
 
 
 @dataclass
@@ -120,7 +121,7 @@ class Trainer:
                 used,
                 task_shapes,
                 ByValue(_shapes(data.constants)),
-                self.budget.visits <= source.few_visits,
+                self._effort(task_shapes.x.shape[1]),
                 predicting.keeps_lowest,
             )
         )
@@ -132,6 +133,11 @@ class Trainer:
         self._start_inputs = (*keys, data.constants, params)
         self._predicting = predicting
         self._state: Any = None
+
+    def _effort(self, points: int) -> Effort:
+        if self.budget.visits <= self.source.few_visits:
+            return "least"
+        return "less" if self.budget.visits * points <= _POINTS_IN_A_SHORT_RUN else "full"
 
     @property
     def step(self) -> int:
@@ -224,7 +230,7 @@ class Trainer:
             latent_noise(samples, self.model),
             source.constants,
             source.scaling.x.to_model(source.ranges.x) if widen else None,
-            self.program.compile_quickly,
+            self.program.effort == "least",
         )
 
     def best_predictor(self) -> Predictor:

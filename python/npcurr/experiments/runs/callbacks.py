@@ -138,7 +138,9 @@ class FinalScores(Callback):
             test, calibration = metrics.assess(metrics.predictions(model, source.test_batches()))
             comparison = source.comparison(model)
             if trainer.program.keeps_lowest:
-                last = metrics.score(metrics.predictions(trainer.predictor(), source.test_batches()))
+                last = metrics.score(
+                    metrics.predictions(trainer.predictor(), source.test_batches())
+                )
         if isinstance(trainer.sampler, Judge):
             from npcurr.experiments.runs.judgements import write_judgements
 

@@ -102,7 +102,9 @@ class Summary:
             "comparison": Comparison.from_json(found["comparison"], stored.get("verdicts"))
             if "comparison" in found
             else None,
-            "last_weights": Scores.from_json(found["last_weights"]) if "last_weights" in found else None,
+            "last_weights": Scores.from_json(found["last_weights"])
+            if "last_weights" in found
+            else None,
             "judged": Judged(**found["judged"]) if "judged" in found else None,
         }
         return cls(**found | typed)
