@@ -7,6 +7,7 @@ import argparse
 from dataclasses import replace
 
 import npcurr
+from npcurr.evaluation.suites import score_task_sets
 from npcurr.tasks.catalogue import FAMILIES, SUITES
 
 if __name__ == "__main__":
@@ -20,9 +21,8 @@ if __name__ == "__main__":
         for context in (1, 2, 5, 20, 64, 512)
     }
     for run in given.runs:
-        model = npcurr.load(run)
+        model = npcurr.load(run).predictor
         for name, row in rows.items():
-            (scores,) = npcurr.evaluate(model, tasks=replace(row, test_tasks=given.tasks)).values()
-            print(
-                f"{run}, {name}: NLL {scores['nll']:.2f}, {scores['coverage_90']:.1%}", flush=True
-            )
+            few = {name: replace(row, test_tasks=given.tasks)}
+            scores = score_task_sets(model, few, with_joint=False)[name]
+            print(f"{run}, {name}: NLL {scores.nll:.2f}, {scores.coverage_90:.1%}", flush=True)

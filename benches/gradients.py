@@ -30,7 +30,7 @@ for options, names in [
         times = seconds_each(cases, rounds=10, least_seconds=0.3)
     for name in names:
         print(
-            f"{options}: {times[''] / BLOCK * 1e3:.1f} ms a step, and {times[name] / times['']:.2f} "
-            f"times that without {name}",
+            f"{options}: {times[''] / BLOCK * 1e3:.1f} ms a step, and "
+            f"{times[name] / times['']:.2f} times that without {name}",
             flush=True,
         )

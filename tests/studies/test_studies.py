@@ -275,5 +275,5 @@ def test_a_report_names_the_genes_and_the_tasks_that_the_model_is_weakest_on(tmp
     run = train(tmp_path, tasks=family, strategy="genetic", report=True)
     text, _ = page_of(run.path / "report.html")
     worst = pd.read_csv(run.path / "weaknesses.csv")
-    assert "depends most on $noise<" in text and worst.nll.is_monotonic_decreasing
+    assert "the gene “$noise<”" in text and worst.nll.is_monotonic_decreasing
     assert worst["$noise<"][:10].min() > 0.7 and (worst.found_by == "evolution").sum() == 75

@@ -32,7 +32,7 @@ def test_far_values_are_kept_and_named_by_row(caplog, column):
     frame = with_typing_errors(column)
     kept = getattr(dataset(frame).series, column)
     assert sorted(kept.ravel()) == sorted(frame[column])
-    assert f"kept 3 values of {column!r}" in caplog.text and "--missing" in caplog.text
+    assert f"kept 3 value(s) of {column!r}" in caplog.text and "--missing" in caplog.text
     assert all(f"in data row {row}" in caplog.text for row in (6, 55, 66))
 
 
@@ -40,7 +40,7 @@ def test_a_frequent_code_is_named_and_a_long_tail_is_not(caplog):
     dataset(long_table().assign(y=lambda frame: np.exp(frame.y / 2)))
     assert not caplog.text
     dataset(long_table().assign(y=lambda frame: frame.y.where(frame.x > 0, -999)))
-    assert "kept 40 values" in caplog.text
+    assert "kept 40 value(s)" in caplog.text
 
 
 @pytest.mark.parametrize(

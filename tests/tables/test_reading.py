@@ -117,7 +117,12 @@ def test_what_is_ambiguous_or_wrong_is_named(saved, content, options, message):
 def test_whatever_is_left_out_is_counted(saved, caplog):
     text = f"Title\n{CLEAN}007,5,\n007,6,NA\n007,,1\nSource: us\n"
     assert points(saved(text)) == POINTS
-    for phrase in ("2 missing values of y", "1 rows with a missing x", "1 lines above", "Source"):
+    for phrase in (
+        "2 missing value(s) of y",
+        "1 rows with a missing x",
+        "1 line(s) above",
+        "Source",
+    ):
         assert phrase in caplog.text
 
 

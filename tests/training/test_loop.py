@@ -115,7 +115,7 @@ def test_genetic_and_fresh_replace_the_same_slots_and_passes_are_counted():
     np.testing.assert_array_equal(np.ravel(resets[0]), np.arange(6 * 12) % 48)
     assert (fresh.counters.extra_forward_passes, genetic.counters.extra_forward_passes) == (
         0,
-        6 * 3 * 75,
+        6 * 4 * 75,
     )
     assert [len(entry["mean_fitness"]) for entry in genetic.record.summary().rounds] == [3] * 6
 

@@ -1,9 +1,7 @@
 """How hard tasks are for the model in training."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -26,25 +24,10 @@ class CurrentFitness:
     def predict(self, genomes: np.ndarray) -> tuple[Tasks, Distribution]:
         self.forward_passes += len(genomes)
         tasks = self._task_set.draw_tasks(genomes, self._rng)
-        return tasks, self._predictor().predict_tasks(tasks, at_once=len(genomes))
-
-    @property
-    def weights(self) -> Any:
-        return self._predictor().params
-
-    def change(self, genomes: np.ndarray, earlier: Any) -> np.ndarray:
-        tasks, now = self.predict(genomes)
-        self.forward_passes += len(genomes)
-        before = replace(self._predictor(), params=earlier).predict_tasks(tasks, len(genomes))
-        y = tasks.targets_of(tasks.y)
-        import os
-
-        if os.environ.get("SIGNED"):
-            return tasks.target_mean(now.log_prob(y) - before.log_prob(y))
-        return tasks.target_mean(abs(now.log_prob(y) - before.log_prob(y)))
+        prediction = self._predictor().predict_tasks(tasks, at_once=len(genomes))
+        if not np.isfinite(prediction.mean[tasks.target_mask]).all():
+            raise RunError(f"the model's predictions are not finite at step {self._step}")
+        return tasks, prediction
 
     def __call__(self, genomes: np.ndarray) -> np.ndarray:
-        rmse = task_rmse(*self.predict(genomes))
-        if not np.isfinite(rmse).all():
-            raise RunError(f"the model's predictions are not finite at step {self._step}")
-        return rmse
+        return task_rmse(*self.predict(genomes))

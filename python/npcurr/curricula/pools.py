@@ -2,22 +2,19 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from npcurr.arithmetic import ceil_divide
 from npcurr.bounds import Checked, Generations, Population, PositiveCount, PositiveShare, Share
-from npcurr.curricula.floors import estimate_limits
+from npcurr.curricula.hardness import Regrets
 from npcurr.curricula.protocols import Budget, Fitness, Pool, Renewal, Setup
 from npcurr.errors import InputError
 from npcurr.genetic import Archive, GeneticAlgorithm
 
 Measure = Callable[[np.ndarray], np.ndarray]
 """From genomes to their fitness."""
-_REGRETS = (0.02, 3.0)
-"""In nats. Every genome keeps a chance to breed, and one unlucky draw of points cannot rule."""
 
 
 @dataclass(frozen=True)
@@ -54,10 +51,12 @@ class Genetic(Fresh):
 
     Args:
         round_every: As in `Fresh`, like `round_share`.
-        evolved_share: The share of the new tasks that are evolved; the rest are random.
+        evolved_share: The share of the new tasks that are evolved. Under "regret" it is less,
+            down to none, unless most random tasks are dull.
         archive: Keep the hardest genome of each niche from round to round, and take children of
             those. If not, as in Yoner's thesis, each round evolves a new population and takes it.
-        fitness: "regret" is the model's NLL less that of the task's noise; "rmse" is the thesis's.
+        fitness: "regret" goes by how far the model's NLL lies above that on the easy tasks of the
+            same family and noise. "rmse" is the thesis's.
         population: Genomes in a generation, and niches in the archive.
         generations: Generations bred in a round.
         elite: Without an archive, the share of a generation that survives unchanged.
@@ -65,10 +64,10 @@ class Genetic(Fresh):
         selection: How parents are chosen.
     """
 
-    evolved_share: Share = 0.5
+    evolved_share: Share = 0.8
     archive: bool = True
-    fitness: Literal["regret", "rmse", "nll", "change"] = "regret"
-    population: Population = 128
+    fitness: Literal["regret", "rmse"] = "regret"
+    population: Population = 96
     generations: Generations = 1
     elite: Share = 0.35
     mutation_rate: Share = 0.5
@@ -76,7 +75,7 @@ class Genetic(Fresh):
 
     @property
     def passes_in_a_round(self) -> int:
-        return self.population * (self.generations + 1) * (1 + (self.fitness == "change"))
+        return self.population * (self.generations + 1 + (self.fitness == "regret"))
 
     def make_pool(self, setup: Setup) -> Pool:
         if not setup.renewable.task_set.genes:
@@ -127,15 +126,14 @@ class _GeneticPool(_FreshPool):
         renewal = super().renew(step, fitness)
         if renewal is None:
             return None
-        measure = fitness if self._options.fitness == "rmse" else partial(self._regret, fitness)
-        evolved = round(self._options.evolved_share * self._count)
-        import os
-
-        if self._options.fitness == "change":
-            earlier, self._earlier = getattr(self, "_earlier", None), fitness.weights
-            if earlier is None:
-                return renewal
-            measure = lambda g: fitness.change(g, earlier).clip(0.01, 2) ** float(os.environ["POW"])
+        measure: Measure = fitness
+        share = self._options.evolved_share
+        if self._options.fitness == "regret":
+            rng = self._setup.rng_for("probes", step)
+            probes = self._task_set.random_genomes(self._options.population, rng)
+            measure = Regrets(fitness, self._task_set, probes)
+            share *= measure.need
+        evolved = round(share * self._count)
         renewal.genomes[:evolved], history = self._evolve(step, measure, evolved)
         mean, best = np.mean(history, axis=1), np.max(history, axis=1)
         return renewal._replace(
@@ -153,18 +151,6 @@ class _GeneticPool(_FreshPool):
             ga.tell(history[-1])
             history.append(measure(ga.ask()))
         return ga.ask()[ga.select(history[-1], count)], history
-
-    def _regret(self, fitness: Fitness, genomes: np.ndarray) -> np.ndarray:
-        tasks, prediction = fitness.predict(genomes)
-        source = self._setup.source
-        nll = -tasks.target_mean(prediction.log_prob(tasks.targets_of(tasks.y)))
-        y = np.where(np.logical_or(*tasks.point_masks()), tasks.y, np.nan)
-        floors = estimate_limits(tasks.x, y, source.y_std * source.scaling.y.scale).floors
-        if self._options.fitness == "nll":
-            floors = np.quantile(nll, 0.25)
-        import os
-
-        return np.nan_to_num(nll - floors).clip(*_REGRETS) ** float(os.environ.get("POW", 1))
 
 
 class _ArchivePool(_GeneticPool):

@@ -211,11 +211,11 @@ class Strategies(Strict):
     """fresh and genetic: the share of the pool that a round replaces, oldest first; by default a
     task for each visit, or 6% beside a sampler other than uniform."""
     evolved_share: Share = Genetic.evolved_share
-    """genetic: the share of new tasks that are evolved; the rest are random."""
+    """genetic: the share of new tasks that are evolved; under regret, less unless most are dull."""
     archive: bool = Genetic.archive
     """genetic: keep the hardest genome of each niche from round to round."""
-    fitness: Literal["regret", "rmse", "nll", "change"] = Genetic.fitness
-    """genetic: what counts as hard: the NLL above that of the task's noise, or the RMSE."""
+    fitness: Literal["regret", "rmse"] = Genetic.fitness
+    """genetic: what counts as hard: the NLL above that of the family's easy tasks, or the RMSE."""
     population: Population = Genetic.population
     """genetic: genomes in a generation, and niches in the archive."""
     generations: Generations = Genetic.generations

@@ -16,6 +16,7 @@ import numpy as np
 from npcurr.models.base import masked
 from npcurr.models.censored import Censored
 from npcurr.models.distributions import Distribution, Gaussian, Mixture
+from npcurr.models.layers import squared_distances
 from npcurr.tasks import Tasks
 
 _MOST_HELD_BACK = 32
@@ -77,8 +78,7 @@ def widened(
     extra += context_variance.clip(1) * jnp.minimum(outside, distance) ** 2
     log_right = (-jax.nn.softplus(check.log_odds) - (outside / _X_MARGIN) ** 2).clip(-30, -1e-7)
 
-    factors = jnp.broadcast_arrays(check.factor, jnp.sqrt(1 + extra / found.std**2))
-    accounts = [found.rescaled(found.mean * (1 - factor), factor) for factor in factors]
+    accounts = found.rescaled(found.mean * (1 - check.factor), check.factor), found.blurred(extra)
     return Mixture.over_first_axis(
         jax.tree.map(lambda *parts: jnp.stack(parts), *accounts),
         jnp.stack([log_right, jnp.log(-jnp.expm1(log_right))]),
@@ -128,9 +128,8 @@ def _check(held: Tasks, found: Distribution, y_bounds: jax.Array | None) -> _Che
 
 def _distances(tasks: Tasks) -> jax.Array:
     """[tasks, T, y width], from each target to the nearest value of the context."""
-    gaps = tasks.targets_of(tasks.x)[:, :, None] - tasks.context_of(tasks.x)[:, None]
-    squares = jnp.square(gaps).sum(-1)[:, :, None]
-    nearest = jnp.where(tasks.context_mask.mT[:, None], squares, _FAR**2).min(-1)
+    squares = squared_distances(tasks.targets_of(tasks.x), tasks.context_of(tasks.x))
+    nearest = jnp.where(tasks.context_mask.mT[:, None], squares[:, :, None], _FAR**2).min(-1)
     return jnp.sqrt(nearest + 1e-8)
 
 

@@ -141,6 +141,11 @@ class Distribution(struct.PyTreeNode):
         ones = backend_of(self).numpy.ones_like(self.mean)
         return Rescaled(self, shift * ones, factor * ones)
 
+    def blurred(self, variance: Any) -> "Distribution":
+        """With the same mean, and this much more variance."""
+        factor = (1 + variance / self.std**2) ** 0.5
+        return self.rescaled(self.mean * (1 - factor), factor)
+
     def take(self, index: Any) -> Self:
         """The elements at an index into the leading axes."""
         return jax.tree.map(lambda part: part[index], self)
@@ -207,6 +212,9 @@ class Gaussian(Distribution):
 
     def rescaled(self, shift: Any, factor: Any) -> Distribution:
         return Gaussian(shift + factor * self.loc, factor * self.scale)
+
+    def blurred(self, variance: Any) -> Distribution:
+        return Gaussian(self.loc, (self.scale**2 + variance) ** 0.5)
 
 
 class StudentT(Distribution):
@@ -347,6 +355,9 @@ class Mixture(Distribution):
         return Mixture(
             self.log_weights, self.components.rescaled(*map(self._each, (shift, factor)))
         )
+
+    def blurred(self, variance: Any) -> Distribution:
+        return Mixture(self.log_weights, self.components.blurred(self._each(variance)))
 
 
 def _log_sum_exp(values: Any) -> Any:

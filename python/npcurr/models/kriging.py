@@ -12,6 +12,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from npcurr.models.layers import squared_distances
+
 _SMOOTH = [(0.1, 0.03), (0.2, 0.025), (0.4, 0.02), (1, 0.01), (0.4, 0.2), (1, 2)]
 _ROUGH = [(0.15, 0.03), (0.5, 0.02)]
 """The length and the noise of RBF kernels, and of Matérn 3/2 kernels, for x and y of variance 1."""
@@ -107,7 +109,7 @@ def _local_fits(
     x, y, (tasks, span) = jnp.asarray(x), jnp.asarray(y), y.shape
     own_x = x[:, places]
     usable = given[:, None] & (places[:, None] != jnp.arange(span))
-    squares = jnp.where(usable, jnp.square(own_x[:, :, None] - x[:, None, :span]).sum(-1), _FAR)
+    squares = jnp.where(usable, squared_distances(own_x, x[:, :span]), _FAR)
     spare = (0, max(0, neighbours + 1 - span))
     squares = jnp.pad(squares.reshape(-1, span), ((0, 0), spare), constant_values=_FAR)
     closeness, nearest = (part.T for part in jax.lax.top_k(-squares, neighbours + 1))

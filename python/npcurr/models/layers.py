@@ -4,6 +4,7 @@ Sums along rows and columns are written as matrix products and the gradients by 
 XLA's CPU reductions are far slower than its products.
 """
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -191,3 +192,10 @@ def with_presence(y: jax.Array, observed: jax.Array) -> jax.Array:
 def masked_means(h: jax.Array, masks: jax.Array) -> jax.Array:
     """[tasks, k, width] means of h [tasks, points, width] under masks [tasks, k, points]."""
     return (masks / masks.sum(-1, keepdims=True).clip(1)).astype(h.dtype) @ h
+
+
+def squared_distances(first: jax.Array, second: jax.Array) -> jax.Array:
+    """[tasks, n, m], between x of [tasks, n, width] and of [tasks, m, width]."""
+    # A sum along a short last axis would keep XLA from vectorising.
+    gaps = (first[:, :, None, axis] - second[:, None, :, axis] for axis in range(first.shape[-1]))
+    return functools.reduce(jnp.add, map(jnp.square, gaps))

@@ -79,10 +79,12 @@ class TransformerProcess(nn.Module):
             + _LEAST_CONTEXT_STD**2
         )
         log_count = jnp.log1p(count.clip(max=self.largest_count)) - 3
+        # A level far from any in training should look like the farthest, and no stranger.
+        level = jnp.tanh(centre) if self.neighbours else centre
         features = [
             y / scale,
             given,
-            *jnp.broadcast_arrays(y, centre, jnp.log(scale), log_count)[1:],
+            *jnp.broadcast_arrays(y, level, jnp.log(scale), log_count)[1:],
         ]
         h = Dense(self.width, name="embed")(jnp.concatenate([0.3 * tasks.x, *features], -1))
         if self.neighbours:

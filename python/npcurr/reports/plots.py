@@ -1,6 +1,7 @@
 """Figures of many runs. A variant keeps its colour, which follows its place among the groups."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -75,7 +76,7 @@ def draw_boxes(groups: Groups, suite: str, metrics: Sequence[str]) -> Figure:
             )
             axes.plot(np.full(len(values), place), values, ".", color=f"C{place}", alpha=0.7)
         axes.set(xticks=[], ylabel=HEADINGS[metric])
-        axes.set_title(names[row], fontsize="medium", parse_math=False)
+        axes.set_title(names[row] if len(names) > 1 else "", fontsize="medium", parse_math=False)
     for axes in all_axes[len(panels) :]:
         axes.remove()
     return figure
@@ -89,17 +90,19 @@ def draw_calibration(groups: Groups) -> Figure:
     figure, (axes,) = _grid(groups, 1, 1, (7.0, 3.2))
     axes.axhline(0, color="black", lw=0.8)
     _draw_means(axes, groups, points)
-    axes.set(xlabel="level of the central interval, %", ylabel="coverage minus level, points")
+    axes.set(
+        xlabel="level of the central interval, %",
+        ylabel="share of points inside, less the level, %",
+    )
     return figure
 
 
 def draw_fitness(groups: Groups) -> Figure:
-    def points(run: Result) -> tuple[np.ndarray, np.ndarray]:
+    def points(run: Result) -> Any:
         rounds = run.summary.curriculum.rounds
-        fitness = np.mean([notes["mean_fitness"] for notes in rounds], axis=0)
-        return np.arange(len(fitness)), fitness
+        return np.array([(notes["step"], notes["mean_fitness"][-1]) for notes in rounds]).T
 
     figure, (axes,) = _grid(groups, 1, 1, (7.0, 3.0))
     _draw_means(axes, groups, points)
-    axes.set(xlabel="generation", ylabel="mean fitness")
+    axes.set(xlabel="step", ylabel="mean fitness")
     return figure

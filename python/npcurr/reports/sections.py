@@ -111,7 +111,7 @@ def favoured(groups: Groups) -> Section:
         ),
     ]
     evolved = _only(groups, lambda run: any("mean_fitness" in r for r in recorded("rounds")(run)))
-    caption = "How hard each generation of tasks was, over all rounds."
+    caption = "How hard the evolved tasks were for the model, at each round."
     return Section(
         "What the curriculum favoured",
         tables=tables if len(kinds) > 1 else tables[2:],

@@ -62,9 +62,9 @@ def _speed_up(findings: Findings, found: SpeedUp) -> str:
     least, most = found.measured
     beyond = {0: f"under {least:.2g}", np.inf: f"over {most:.2g}"}
     estimate, low, high = (beyond.get(part, f"{part:.2g}") for part in found.factor)
+    doubt = "at 95% confidence" if low == high else f"(95% interval: {low} to {high})"
     return (
-        f"To match {found.variant}, {findings.baseline} needs {estimate} times its budget "
-        f"(95% interval: {low} to {high})."
+        f"To match {found.variant}, {findings.baseline} needs {estimate} times its budget {doubt}."
     )
 
 

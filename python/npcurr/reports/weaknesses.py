@@ -82,9 +82,9 @@ def section(folder: Path, groups: Groups) -> Section | None:
     return Section(
         "Where the model is weakest",
         [
-            f"Under {label}, seed {seed}, the NLL depends most on {genes[0]}. Where that is from "
-            f"{top.low:.3g} to {top.high:.3g} it is {top.nll:.2f}, against {random.nll.mean():.2f} "
-            "over all random tasks."
+            f"Under {label}, seed {seed}, the NLL depends most on the gene “{genes[0]}”. From "
+            f"{top.low:.3g} to {top.high:.3g} the NLL is {top.nll:.2f}, against "
+            f"{random.nll.mean():.2f} over all random tasks."
         ],
         [Table(header, rows, 2, "The worst tasks that were found.")],
         [
@@ -114,7 +114,9 @@ def _draw(frame: pd.DataFrame, trends: dict[str, pd.DataFrame]) -> Figure:
     all_axes = figure.subplots(1, len(genes) + has_map, squeeze=False)[0]
     for axes, (gene, trend) in zip(all_axes, trends.items(), strict=False):
         for (name, own), colour in zip(frame.groupby("found_by"), ("C0", "C3"), strict=False):
-            axes.plot(own[gene], own.nll, ".", ms=3, alpha=0.5, color=colour, label=f"by {name}")
+            axes.plot(
+                own[gene], own.nll, ".", ms=3, alpha=0.5, color=colour, label=f"found by {name}"
+            )
         axes.plot(trend.centre, trend.nll, color="black")
         axes.set_xlabel(gene, parse_math=False)
         axes.set_ylabel("NLL")

@@ -61,7 +61,7 @@ class Verdict(NamedTuple):
         found = "; ".join(map(str, self.gaps)) or "too few for a verdict"
         sentence = f"{self.output}, {self.context}, on {self.evidence}: {found}."
         if (gap := self.to_simple_rule) and gap not in self.gaps:
-            sentence += f" The best simple rule on RMSE is {gap.baseline} {gap.figures()}."
+            sentence += f" Among the simple rules, {gap}."
         return sentence
 
     def to_json(self) -> dict[str, Any]:

@@ -114,7 +114,25 @@ def _fit_output(
         else Fit(layout, knots, series(~held), whole.curve, start, whole.freedom)
         for held in held_out
     ]
-    return whole.curve, [fit.population() for fit in [whole, *fits]]
+    last = inputs.to_model(table.series.x[[table.series.x[:, 0].argmax()]])[0, 0]
+    populations = (fit.population() for fit in [whole, *fits])
+    return whole.curve, [_no_steeper_than_of_late(one, knots, last) for one in populations]
+
+
+def _no_steeper_than_of_late(population: Population, knots: np.ndarray, last: float) -> Population:
+    """The same mean up to the `last` of the first x. Past it the trend is at most that of the last
+    quarter, so that a curve which has levelled off does not climb again."""
+    weights, edges = population.weights.copy(), knots[0][knots[0] <= last + 1e-4]
+    # The design begins with the level, a slope for each x, and the first x's ramps.
+    ramps, overall = 1 + len(knots) + np.arange(len(edges) - 1), weights[1]
+    if not len(ramps):
+        return population
+    late = max(1, len(ramps) // 4)
+    recent = overall + weights[ramps[-late:]].sum() / max(edges[-1] - edges[-1 - late], 1e-6)
+    excess = overall - np.median([0, overall, recent])
+    weights[:2] += excess * edges[0], -excess
+    weights[ramps] += excess * np.diff(edges)
+    return population._replace(weights=weights)
 
 
 def _stacked(populations: Sequence[Population], axis: int) -> Population:

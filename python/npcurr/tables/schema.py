@@ -45,7 +45,7 @@ class Rows(NamedTuple):
         if count := np.count_nonzero(no_x):
             _log.warning("%s: left out %s rows with a missing x", table, f"{count:,}")
         if count_missing_y and (count := np.count_nonzero(no_y & ~no_x[:, None])):
-            _log.warning("%s: left out %s missing values of y", table, f"{count:,}")
+            _log.warning("%s: left out %s missing value(s) of y", table, f"{count:,}")
         keep = ~no_x & ~no_y.all(1)
         return self if keep.all() else self.take(keep)
 

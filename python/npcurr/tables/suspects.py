@@ -55,7 +55,7 @@ def name_suspects(raw: RawTable, rows: Rows, schema: Schema) -> None:
             for place, number in enumerate(cells.row_numbers[:_ROWS_NAMED])
         ]
         _log.warning(
-            "%s: kept %s values of %r that lie far from all the others: %s. "
+            "%s: kept %s value(s) of %r far from all the others: %s. "
             "If one stands for a missing value, name it with --missing",
             raw.name,
             f"{len(suspects):,}",

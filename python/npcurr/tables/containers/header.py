@@ -121,4 +121,4 @@ def check_rows_above(rows: Sequence[Sequence[str]], places: Sequence[int], table
                 f"{len(rows) + 1}; move the header up, or set --skip-rows {len(rows)}"
             )
     if count := sum(named_width(row) > 0 for row in rows):
-        _log.warning("%s: skipped %d lines above the header", table, count)
+        _log.warning("%s: skipped %d line(s) above the header", table, count)

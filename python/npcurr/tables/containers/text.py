@@ -197,7 +197,7 @@ def _even_rows(found: pa.Table, header: _Header, table: str) -> pa.Table:
         )
     if notes:
         _log.warning(
-            "%s: skipped %d lines that hold a note and no data, such as data row %d, %r",
+            "%s: skipped %d line(s) with a note and no data, such as data row %d, %r",
             table,
             len(notes),
             *notes[0],
