@@ -12,25 +12,17 @@ from npcurr.training import step
 from step import BLOCK, block
 from timing import seconds_each
 
-GRADIENTS = {"_affine": layers, "_normalise": layers, "_attend": attention}
+CASES = [
+    ({"preset": "mihai2024"}, layers, "_normalise", layers._normalise_by_hand),
+    ({"model": "tnp"}, attention, "_attend", attention._attend),
+]
 
-
-def without(name: str, **options: object) -> object:
-    step.shared.cache_clear()
-    with mock.patch.object(GRADIENTS[name], name, getattr(GRADIENTS[name], name).fun):
-        return block(**options)
-
-
-for options, names in [
-    ({"preset": "mihai2024"}, ["_affine", "_normalise"]),
-    ({"model": "tnp"}, ["_attend"]),
-]:
-    cases = {"": block(**options)} | {name: without(name, **options) for name in names}
+for options, module, name, by_hand in CASES:
+    steps = {}
+    for label, function in [("by hand", by_hand), ("JAX's", by_hand.fun)]:
+        step.shared.cache_clear()
+        with mock.patch.object(module, name, function):
+            steps[label] = block(**options)
     with threadpool_limits(1):
-        times = seconds_each(cases, rounds=10, least_seconds=0.3)
-    for name in names:
-        print(
-            f"{options}: {times[''] / BLOCK * 1e3:.1f} ms a step, and "
-            f"{times[name] / times['']:.2f} times that without {name}",
-            flush=True,
-        )
+        times = seconds_each(steps, rounds=10, least_seconds=0.3)
+    print(name, options, {label: f"{spent / BLOCK * 1e3:.1f} ms" for label, spent in times.items()})

@@ -1,7 +1,7 @@
 """Layers that the models share.
 
-Sums along rows and columns are written as matrix products and the gradients by hand, because
-XLA's CPU reductions are far slower than its products.
+LayerNorm's sums along rows and columns are written as matrix products, because XLA's reductions on
+a CPU are far slower than its products.
 """
 
 import functools
@@ -27,30 +27,8 @@ def _column_sums(rows: jax.Array) -> jax.Array:
     return jnp.ones(len(rows), rows.dtype) @ rows
 
 
-@jax.custom_vjp
-def _affine(rows: jax.Array, kernel: jax.Array, bias: jax.Array) -> jax.Array:
-    return rows @ kernel + bias
-
-
-def _affine_forward(rows: jax.Array, kernel: jax.Array, bias: jax.Array) -> Any:
-    return _affine(rows, kernel, bias), (rows, kernel)
-
-
-def _affine_backward(saved: Any, grad: jax.Array) -> Any:
-    rows, kernel = saved
-    if grad.shape[1] < rows.shape[1]:
-        # Transposing is slow, so the narrower factor takes it. XLA would swap them back.
-        kernel_grad = jax.lax.optimization_barrier(grad.T @ rows).T
-    else:
-        kernel_grad = rows.T @ grad
-    return grad @ kernel.T, kernel_grad, _column_sums(grad)
-
-
-_affine.defvjp(_affine_forward, _affine_backward)
-
-
 def _map_last_axis(h: jax.Array, kernel: jax.Array, bias: jax.Array) -> jax.Array:
-    return _affine(h.reshape(-1, h.shape[-1]), kernel, bias).reshape(*h.shape[:-1], len(bias))
+    return (h.reshape(-1, h.shape[-1]) @ kernel + bias).reshape(*h.shape[:-1], len(bias))
 
 
 def _normalise_forward(rows: jax.Array, scale: jax.Array, shift: jax.Array, leaky: bool) -> Any:
@@ -80,8 +58,10 @@ def _normalise_plainly(rows: jax.Array, scale: jax.Array, shift: jax.Array, leak
     return _normalise_forward(rows, scale, shift, leaky)[0]
 
 
-_normalise = jax.custom_vjp(_normalise_plainly, nondiff_argnums=(3,))
-_normalise.defvjp(_normalise_forward, _normalise_backward)
+_normalise_by_hand = jax.custom_vjp(_normalise_plainly, nondiff_argnums=(3,))
+_normalise_by_hand.defvjp(_normalise_forward, _normalise_backward)
+# From JAX 0.12 on, XLA's own gradient is the faster.
+_normalise = _normalise_by_hand if jax.__version_info__ < (0, 12) else _normalise_plainly
 
 
 def _centred(weights: jax.Array) -> jax.Array:
