@@ -126,7 +126,7 @@ def _local_fits(
     distances = jnp.square(offsets[:, None] - offsets[:, :, None]).mean(0)
     matrix = _correlations(distances) * (padded * padded[:, None])[:, :, None]
     row, column = np.indices((neighbours + 2, neighbours + 2, 1, 1))[:2]
-    matrix = jnp.where(row == column, 1 + _NOISES**2, matrix)
+    matrix = jnp.where(row == column, 1 + (_NOISES * padded[:, None]) ** 2, matrix)
     matrix = jnp.where(np.maximum(row, column) > neighbours, values + values[:, None], matrix)
 
     ((variance, mean), (_, squares)), log_determinant = _eliminated(matrix, neighbours)
