@@ -305,6 +305,7 @@ def test_a_model_with_a_function_among_its_options_is_given_again(tmp_path):
 
 
 @pytest.mark.parametrize("distribution", ["student", "mixture"])
+@pytest.mark.slow
 def test_other_distributions_go_through_every_part(distribution, tmp_path):
     def draw(rng, count):
         return X, rng.choice([-1.0, 1.0], (count, 12)) * np.where(

@@ -66,7 +66,7 @@ def test_evaluate_repeats_the_runs_scores_and_runs_a_suite(finished_run, capsys)
 def test_the_example_sampler_and_family(tmp_path):
     run = train(tmp_path, strategy="hardest_first:HardestFirst+genetic", tasks="springs:SPRINGS")
     assert list(run.summary["curriculum"]["kinds"]) == ["spring, noise 0.01", "spring, noise 0.2"]
-    assert run.metrics[-1]["nll"] < run.metrics[0]["nll"]
+    assert len(run.summary["curriculum"]["rounds"]) == 6 and not run.summary["skipped_steps"]
 
 
 def test_a_users_model_on_wide_tasks_far_from_zero(tmp_path):

@@ -99,6 +99,7 @@ def test_a_reader_that_holds_the_checkpoint_open_does_not_end_the_run(
     assert outcome(run)[1:] == outcome(finished_run)[1:]
 
 
+@pytest.mark.slow
 def test_a_damaged_entry_of_the_compilation_cache_is_replaced(tmp_path):
     code = (
         "from npcurr.cli.environment import prepare_for_jax; prepare_for_jax();"

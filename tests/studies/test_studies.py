@@ -181,6 +181,7 @@ def test_a_worker_that_grows_is_kept():
         assert len({executor.submit(grow, size).result() for size in (0, 400, 0)}) == 1
 
 
+@pytest.mark.slow
 def test_variants_may_be_objects_on_arrays(tmp_path):
     class Local(nn.Module):
         """It cannot be imported, like a class in a notebook."""

@@ -172,6 +172,7 @@ def test_empty_tables(model, saved):
     assert alone.equals(model.predict_table(ROW[:0], ROW))
 
 
+@pytest.mark.slow
 def test_evaluate_leaves_out_the_series_of_training(run, caplog):
     own = trial(list(range(30)), 0).sample(frac=1, random_state=0)
     np.testing.assert_equal(npcurr.evaluate(run, data=own), nan_for_none(run.summary["comparison"]))

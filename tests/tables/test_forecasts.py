@@ -42,6 +42,7 @@ NEW = trial(20, 1)
 CONTEXT, WANTED = NEW[NEW.x < 2], NEW[NEW.x >= 2]
 
 
+@pytest.mark.slow
 def test_the_networks_learn_what_the_population_model_cannot():
     def folded(count, seed):
         """Later points are the size of the first, which no linear rule can tell from it."""

@@ -117,6 +117,7 @@ def forecast(source, y, given, x=None):
     return source.scaling.y.restore(Mixture(log_weights + 0 * mean, errors)).take(np.s_[:, :, 0])
 
 
+@pytest.mark.slow
 def test_a_daily_peak_is_learnt():
     y = np.random.default_rng(0).normal(0, 0.1, (8, 72)) + 10 * (np.arange(72) % 24 == 8)
     found = forecast(source_of(as_table(y)), y[:, :40], 7).mean

@@ -136,6 +136,7 @@ def test_a_grid_over_frames_with_series_of_any_length(run):
     assert (found["height_q2.5"] < found.height_mean).all()
 
 
+@pytest.mark.slow
 def test_resuming_needs_the_same_table(run, file, tmp_path):
     copy, Interrupting.countdown = shutil.copy(file, tmp_path), 3
     with pytest.raises(npcurr.Interrupted):
@@ -150,6 +151,7 @@ def test_resuming_needs_the_same_table(run, file, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_windows_of_one_long_series_on_a_log_scale(tmp_path):
     hours = np.arange(40 * 12)
     level = np.repeat(np.random.default_rng(0).normal(size=40), 12)

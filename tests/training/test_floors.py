@@ -99,6 +99,7 @@ def test_a_long_series_with_a_short_period_is_not_noise():
     assert set(judgements_of(table_source(frame, id="id"))["verdict"]) == {"learnable"}
 
 
+@pytest.mark.slow
 def test_poor_series_are_listed_by_the_users_ids(tmp_path):
     rng, shapes = np.random.default_rng(0), {}
     for number in range(6):

@@ -43,7 +43,7 @@ def test_neither_blocks_nor_the_order_of_tied_neighbours_changes_it(monkeypatch)
     x = np.arange(-4, 5, dtype=np.float32)[None, :, None] / 8
     y, given = np.sin(3 * x[..., 0]), np.ones((1, 9), bool)
     whole = jax.jit(lambda: kriging.krige(x, y, given, 3))()
-    monkeypatch.setattr(kriging, "_PAIRS_AT_ONCE", 4 * 512)
+    monkeypatch.setattr(kriging, "_POINTS_IN_CACHE", 5)
     turned = jax.jit(lambda: kriging.krige(x[:, ::-1], y[:, ::-1], given, 3))()
     np.testing.assert_allclose(turned.mean[:, ::-1], whole.mean, atol=1e-4)
     np.testing.assert_allclose(turned.std[:, ::-1], whole.std, atol=1e-4)

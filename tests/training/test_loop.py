@@ -190,6 +190,7 @@ def test_the_screener_learns_but_does_not_weigh_during_its_burn_in():
 
 
 @pytest.mark.parametrize("network", ["pooled", "published"])
+@pytest.mark.slow
 def test_the_screener_approaches_its_objectives_minimiser(network):
     errors = np.array([0.6, 0.9, 1.2, 3.0], np.float32)
     x = np.random.default_rng(0).uniform(-1, 1, (4, 8, 1)).astype(np.float32)

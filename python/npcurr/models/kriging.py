@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from npcurr.arithmetic import ceil_divide
 from npcurr.models.layers import squared_distances
 
 _SMOOTH = [(0.1, 0.03), (0.2, 0.025), (0.4, 0.02), (1, 0.01), (0.4, 0.2), (1, 2)]
@@ -20,7 +21,8 @@ _ROUGH = [(0.15, 0.03), (0.5, 0.02)]
 _LENGTHS, _NOISES = np.array(_SMOOTH + _ROUGH, np.float32).T[..., None]
 _IS_ROUGH = np.array([[0]] * len(_SMOOTH) + [[1]] * len(_ROUGH), np.float32)
 KERNELS = len(_LENGTHS)
-_PAIRS_AT_ONCE = 2**18
+_POINTS_IN_CACHE = 64
+_PAIRS_ON_A_GPU = 2**24
 _ROWS_IN_A_LOOP = 4
 _FAR = 1e18
 _TAPER = 8
@@ -91,8 +93,10 @@ def _levelled(values: jax.Array) -> jax.Array:
 
 
 def _in_blocks(x: jax.Array, y: jax.Array, given: jax.Array, neighbours: int) -> _Fits:
-    """With many points, a few at a time, so that memory is not quadratic in them."""
-    points, size = x.shape[1], max(1, _PAIRS_AT_ONCE // max(y.shape[1], 512))
+    """A few points at a time: their matrices stay in cache, and memory is not quadratic."""
+    points = x.shape[1]
+    at_once = _POINTS_IN_CACHE if jax.default_backend() == "cpu" else _PAIRS_ON_A_GPU // y.shape[1]
+    size = ceil_divide(points, min(ceil_divide(len(x) * points, at_once), points))
     if points <= size:
         return _local_fits(x, y, given, jnp.arange(points), neighbours)
     blocks = np.arange(points + -points % size).clip(max=points - 1).reshape(-1, size)
