@@ -75,7 +75,7 @@ if __name__ == "__main__":
     parser.add_argument("--steps", type=int, default=15_000)
     parser.add_argument("--seeds", type=int, default=5, help="0 leaves out the thesis's runs")
     parser.add_argument("--workers", type=int)
-    parser.add_argument("--models", nargs="*", default=["np", "cnp", "anp", "tnp"])
+    parser.add_argument("--models", nargs="*", default=["np", "cnp", "anp", "tnp", "convcnp"])
     given = parser.parse_args()
     # The study's workers need the GPU's memory too.
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"

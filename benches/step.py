@@ -1,8 +1,9 @@
 """The training step beside the machine's floor, and what each part of a curriculum adds to it.
 
-python benches/step.py
+python benches/step.py [--all]
 """
 
+import sys
 import time
 from collections.abc import Callable
 
@@ -73,4 +74,5 @@ if __name__ == "__main__":
     )
     extra = sampler_seconds("active_bias") - sampler_seconds("uniform")
     print(f"Active Bias's own work is {extra * 1e6:.1f} µs a step, {extra / step:.3%} of it")
-    steps("default")
+    if "--all" in sys.argv:
+        steps("default")

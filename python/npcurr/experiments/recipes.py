@@ -82,7 +82,6 @@ _CONVOLUTIONAL: Layer = {
     "weight_decay": 0.05,
 }
 _GP: Layer = {"steps": 6000, "batch_size": 16, "weight_decay": 0.05}
-_TRANSFORMER_ON_GP: Layer = {"steps": 3000}
 _TABLE: Layer = {
     "model": "tnp",
     "width": 16,
@@ -117,8 +116,7 @@ def recipe(model: str | None, tasks: Any, has_curriculum: bool, is_trained: bool
     if tasks is None:
         layer = _TABLE
     elif isinstance(tasks, GaussianProcessSet):
-        own = _TRANSFORMER_ON_GP if model == "tnp" else {}
-        layer = layer | _GP | own | {"stream": not has_curriculum}
+        layer = layer | _GP | {"stream": not has_curriculum}
     elif isinstance(tasks, ArrayTasks) and tasks.grid:
         layer = layer | {"y_range": tasks.grid.bounds()}
         layer |= {"steps": _steps_on_images(tasks)} if model == "convcnp" else _few_points(tasks)
