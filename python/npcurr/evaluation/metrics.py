@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -43,7 +44,10 @@ def assess(batches: Iterable[tuple[Tasks, Distribution]]) -> tuple[Scores, dict[
 
     Only a few numbers a task are kept, so the batches may be many.
     """
-    return summarise(np.concatenate([per_task(*batch) for batch in batches], axis=1))
+    # One batch is scored while the next is drawn and predicted.
+    with ThreadPoolExecutor(1) as beside:
+        each = list(beside.map(lambda batch: per_task(*batch), batches))
+    return summarise(np.concatenate(each, axis=1))
 
 
 def summarise(of_tasks: np.ndarray) -> tuple[Scores, dict[str, float]]:
