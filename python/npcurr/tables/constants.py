@@ -122,16 +122,15 @@ def _fit_output(
 def _no_steeper_than_of_late(population: Population, knots: np.ndarray, last: float) -> Population:
     """The same mean up to the `last` of the first x. Past it the trend is at most that of the last
     quarter, so that a curve which has levelled off does not climb again."""
-    weights, edges = population.weights.copy(), knots[0][knots[0] <= last + 1e-4]
+    weights, edges = population.weights.copy(), knots[0]
+    gaps, inside = np.diff(edges).clip(1e-6), int((edges[1:] <= last + 1e-4).sum())
     # The design begins with the level, a slope for each x, and the first x's ramps.
-    ramps, overall = 1 + len(knots) + np.arange(len(edges) - 1), weights[1]
-    if not len(ramps):
-        return population
-    late = max(1, len(ramps) // 4)
-    recent = overall + weights[ramps[-late:]].sum() / max(edges[-1] - edges[-1 - late], 1e-6)
-    excess = overall - np.median([0, overall, recent])
-    weights[:2] += excess * edges[0], -excess
-    weights[ramps] += excess * np.diff(edges)
+    ramps, overall = 1 + len(knots) + np.arange(len(gaps)), weights[1]
+    slopes, late = overall + weights[ramps] / gaps, slice(3 * inside // 4, max(inside, 1))
+    limits = np.sort([0, np.average(slopes[late], weights=gaps[late])])
+    slopes[inside:], onward = slopes[inside:].clip(*limits), np.clip(overall, *limits)
+    weights[:2] = weights[0] + (overall - onward) * edges[0], onward
+    weights[ramps] = (slopes - onward) * gaps
     return population._replace(weights=weights)
 
 
