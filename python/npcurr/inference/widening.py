@@ -16,7 +16,7 @@ import numpy as np
 from npcurr.models.base import masked
 from npcurr.models.censored import Censored
 from npcurr.models.distributions import Distribution, Gaussian, Mixture
-from npcurr.models.layers import squared_distances
+from npcurr.models.layers import least, squared_distances
 from npcurr.tasks import Tasks
 
 _MOST_HELD_BACK = 32
@@ -129,7 +129,7 @@ def _check(held: Tasks, found: Distribution, y_bounds: jax.Array | None) -> _Che
 def _distances(tasks: Tasks) -> jax.Array:
     """[tasks, T, y width], from each target to the nearest value of the context."""
     squares = squared_distances(tasks.targets_of(tasks.x), tasks.context_of(tasks.x))
-    nearest = jnp.where(tasks.context_mask.mT[:, None], squares[:, :, None], _FAR**2).min(-1)
+    nearest = least(jnp.where(tasks.context_mask.mT[:, None], squares[:, :, None], _FAR**2))
     return jnp.sqrt(nearest + 1e-8)
 
 

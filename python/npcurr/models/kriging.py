@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from npcurr.arithmetic import ceil_divide
-from npcurr.models.layers import squared_distances
+from npcurr.models.layers import least, squared_distances
 
 _SMOOTH = [(0.1, 0.03), (0.2, 0.025), (0.4, 0.02), (1, 0.01), (0.4, 0.2), (1, 2)]
 _ROUGH = [(0.15, 0.03), (0.5, 0.02)]
@@ -70,7 +70,7 @@ def krige(x: jax.Array, y: jax.Array, given: jax.Array, neighbours: int) -> Krig
     count, squares, log_determinant = (terms * (given / size.clip(1))).sum(-1, keepdims=True)
     amplitude = (squares + 1) / (count + 1)
     evidence = -((count + 1) * jnp.log(amplitude) + log_determinant) / 2
-    evidence -= evidence.max(0)
+    evidence += least(-jnp.moveaxis(evidence, 0, -1))
     weights = jax.nn.softmax(evidence * jnp.sqrt((size / (neighbours + 1)).clip(1)), 0)
 
     mean, variances = (weights * fits.mean).sum(0), amplitude * fits.variance

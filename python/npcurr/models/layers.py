@@ -179,3 +179,16 @@ def squared_distances(first: jax.Array, second: jax.Array) -> jax.Array:
     # A sum along a short last axis would keep XLA from vectorising.
     gaps = (first[:, :, None, axis] - second[:, None, :, axis] for axis in range(first.shape[-1]))
     return functools.reduce(jnp.add, map(jnp.square, gaps))
+
+
+@jax.custom_jvp
+def least(values: jax.Array) -> jax.Array:
+    """Along the last axis. The gradient of `min` looks for the values that equal it, and is NaN
+    if XLA works them out again with other rounding."""
+    return values.min(-1)
+
+
+@least.defjvp
+def _least_slope(primals: tuple, tangents: tuple) -> tuple[jax.Array, ...]:
+    place = primals[0].argmin(-1, keepdims=True)
+    return tuple(jnp.take_along_axis(part[0], place, -1)[..., 0] for part in (primals, tangents))
