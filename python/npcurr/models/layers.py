@@ -213,6 +213,7 @@ def least(values: jax.Array) -> jax.Array:
 
 
 @least.defjvp
-def _least_slope(primals: tuple, tangents: tuple) -> tuple[jax.Array, ...]:
+def _least_slope(primals: tuple, tangents: tuple) -> tuple[jax.Array, jax.Array]:
     place = primals[0].argmin(-1, keepdims=True)
-    return tuple(jnp.take_along_axis(part[0], place, -1)[..., 0] for part in (primals, tangents))
+    value, slope = (jnp.take_along_axis(part[0], place, -1)[..., 0] for part in (primals, tangents))
+    return value, slope
