@@ -3,6 +3,7 @@
 import numpy as np
 
 from npcurr.curricula.protocols import Fitness
+from npcurr.evaluation.joint import task_nll
 from npcurr.tasks import TaskSet
 
 _EASY_SHARE = 0.25
@@ -36,5 +37,4 @@ class Regrets:
         return (self._nll(genomes) - easy).clip(*_REGRETS) ** 2
 
     def _nll(self, genomes: np.ndarray) -> np.ndarray:
-        tasks, prediction = self._fitness.predict(genomes)
-        return -tasks.target_mean(prediction.log_prob(tasks.targets_of(tasks.y)))
+        return task_nll(*self._fitness.predict(genomes))

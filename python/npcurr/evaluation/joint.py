@@ -4,10 +4,16 @@ By the chain rule it is the mean, over j, of a target's NLL given the context an
 The targets are in random order, so each task takes one j, and scores all its other targets.
 """
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from npcurr.models import Distribution
 from npcurr.tasks import Tasks
+
+if TYPE_CHECKING:
+    from npcurr.models import Distribution
 
 _GOLDEN = (5**0.5 - 1) / 2
 """Its multiples spread evenly over [0, 1), however many are taken."""

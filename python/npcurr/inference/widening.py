@@ -56,7 +56,10 @@ def widened(
     most_held = int(np.clip((tasks.context_mask.shape[1] + 1) // 3, 1, _MOST_HELD_BACK))
     spare = ((0, 0), (0, max(0, most_held - targets)), (0, 0))
     asked = Tasks(
-        jnp.pad(tasks.x, spare), jnp.pad(tasks.y, spare), tasks[2], jnp.pad(tasks[3], spare)
+        jnp.pad(tasks.x, spare),
+        jnp.pad(tasks.y, spare),
+        tasks.context_mask,
+        jnp.pad(tasks.target_mask, spare),
     )
     held = _held_back(asked, most_held)
     # As one batch, the model is compiled once.
