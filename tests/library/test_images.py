@@ -104,6 +104,13 @@ def test_a_plot_shows_context_mean_spread_and_samples(run):
     assert {"standard deviation", "sample 3"} < shown.keys()
     pyplot.close(figure)
 
+    # A wider picture keeps the images' way up.
+    figure, axes = pyplot.subplots()
+    model.plot(X[::7], y[::7], [[0, 0], 2 * X[-1]], ax=axes)
+    expected = model.predict(X[::7], y[::7], 2 * X).mean
+    np.testing.assert_allclose(axes.images[0].get_array().ravel(), expected, atol=1e-4)
+    pyplot.close(figure)
+
 
 @pytest.mark.slow
 def test_the_example(tmp_path):

@@ -27,9 +27,13 @@ from npcurr.experiments.runs import checkpoint
 from npcurr.experiments.settings import Settings
 from npcurr.experiments.studies.options import Design, Workers
 from npcurr.genetic import GeneticAlgorithm
+from npcurr.inference import joint
+from npcurr.inference.predictor import Predictor
+from npcurr.inference.queries import Query
 from npcurr.models import Gaussian, NeuralProcess, TransformerProcess
 from npcurr.samplers import RegretSampler, UniformSampler
 from npcurr.tasks import ArrayTasks, Simulator
+from npcurr.tasks.transforms import Scaling, Standardise
 from small_runs import COMMAND, SMALL, fit, flags, outcome, train
 
 X = np.linspace(-1, 1, 12)
@@ -89,6 +93,22 @@ def test_samples_are_as_spread_out_as_the_prediction(lines):
     for count in (10**12, 2.5, 0):
         with pytest.raises(InputError, match="count"):
             lines.sample([], [], X, count)
+
+
+def test_a_models_own_draws_do_not_widen_it():
+    class Drifting(nn.Module):
+        """Any points held back from its context seem to show it wrong."""
+
+        def __call__(self, tasks, noise, training):
+            ones = jnp.ones((1, *tasks.target_mask.shape))
+            return Gaussian(ones * tasks.context_mask.sum(1, keepdims=True) / 10, ones / 100)
+
+    scaling = Scaling(Standardise.identity(1), Standardise.identity(1))
+    model = Predictor(Drifting(), {}, scaling, np.zeros((1, 0)), x_range=np.array([[-1.0], [1]]))
+    samples = joint.sample(model, Query.of([], [], X, scaling), 400, 0, autoregressive=True)
+    errors = np.sort(samples) - np.arange(len(X)) / 10
+    # Before any evidence, one function in 200 is widened, at all of its points.
+    assert 0 < (abs(errors).max(1) > 0.06).sum() < 8
 
 
 def test_a_model_widens_where_it_cannot_predict_its_context_and_past_its_x(lines):

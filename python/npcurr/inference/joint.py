@@ -18,6 +18,7 @@ from npcurr.inference.queries import (
     padded,
     refuse_far,
 )
+from npcurr.inference.widening import one_account
 from npcurr.models.base import latent_width
 
 _CHAINED_POINTS = (256, 2048)
@@ -71,13 +72,15 @@ def _by_chaining(
     x_context = np.concatenate([x_context, x[:, :chained]], axis=1)
     y_context = padded(y_context, x_context.shape[1])
 
+    predictor, chances = replace(predictor, observed=given), rng.random(len(x))
     y, done = np.empty((*x.shape[:2], y_context.shape[-1])), 0
     while done < targets:
         end = min(done + max(1, done // _GROWTH), chained) if done < chained else targets
         # Each length of context costs a compilation, so there are two.
         span = given + (_FIRST_POINTS if done <= _FIRST_POINTS else chained)
-        block = Query(x_context[:, :span], y_context[:, :span], x[:, done:end])
-        y[:, done:end] = predictor.restore(predictor.answer(block)).sample(rng)
+        found = predictor.answer(Query(x_context[:, :span], y_context[:, :span], x[:, done:end]))
+        found = found if predictor.x_range is None else one_account(found, chances)
+        y[:, done:end] = predictor.restore(found).sample(rng)
         if done < chained:
             y_context[:, given + done : given + end] = predictor.scaling.y.to_model(y[:, done:end])
         done = end

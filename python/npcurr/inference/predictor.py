@@ -49,6 +49,7 @@ class _Inputs(NamedTuple):
     noise: Any
     x_range: Any
     y_bounds: Any
+    observed: Any
 
 
 def _predictive(model: Model, inputs: _Inputs, tasks: Tasks) -> Distribution:
@@ -61,7 +62,7 @@ def _predictive(model: Model, inputs: _Inputs, tasks: Tasks) -> Distribution:
 
     if inputs.x_range is None:
         return predict(tasks)
-    return widened(predict, tasks, inputs.x_range, inputs.y_bounds)
+    return widened(predict, tasks, inputs.x_range, inputs.y_bounds, inputs.observed)
 
 
 def _in_slices(model: Model, inputs: _Inputs, tasks: Tasks) -> Distribution:
@@ -110,6 +111,8 @@ class Predictor:
     """[2, x width]: that of training, in the model's units. With it, predictions are widened."""
     compile_quickly: bool = False
     """For so little work that optimising the program would take longer than it saves."""
+    observed: int = 2**30
+    """How many of a context's first points are data. Any others were drawn from the model."""
 
     @property
     def variables(self) -> dict[str, Any]:
@@ -146,7 +149,8 @@ class Predictor:
         return self._for_the_caller(program(self._inputs(self.variables), tasks), query)
 
     def _inputs(self, variables: Any) -> _Inputs:
-        return _Inputs(variables, self.noise, self.x_range, self.scaling.model_bounds)
+        bounds = self.scaling.model_bounds
+        return _Inputs(variables, self.noise, self.x_range, bounds, np.int32(self.observed))
 
     def restore(self, found: Distribution) -> Distribution:
         """From the model's units to the caller's, within y's bounds."""

@@ -50,8 +50,12 @@ def widened(
     tasks: Tasks,
     x_range: jax.Array,
     y_bounds: jax.Array | None,
+    observed: jax.Array,
 ) -> Distribution:
-    """What `predict` gives for the tasks, widened. `x_range` is that of training, [2, x width]."""
+    """What `predict` gives for the tasks, widened. `x_range` is that of training, [2, x width].
+
+    Only the first `observed` points are evidence. Any further context is the model's own draws.
+    """
     tasks, targets = masked(tasks, keep_targets=False), tasks.target_mask.shape[1]
     most_held = int(np.clip((tasks.context_mask.shape[1] + 1) // 3, 1, _MOST_HELD_BACK))
     spare = ((0, 0), (0, max(0, most_held - targets)), (0, 0))
@@ -61,7 +65,8 @@ def widened(
         tasks.context_mask,
         jnp.pad(tasks.target_mask, spare),
     )
-    held = _held_back(asked, most_held)
+    is_evidence = np.arange(asked.context_mask.shape[1])[:, None] < observed
+    held = _held_back(asked._replace(context_mask=asked.context_mask & is_evidence), most_held)
     # As one batch, the model is compiled once.
     both = predict(jax.tree.map(lambda *parts: jnp.concatenate(parts), asked, held))
     found = both.take(np.s_[: len(tasks.x), :targets])
@@ -86,6 +91,18 @@ def widened(
         jax.tree.map(lambda *parts: jnp.stack(parts), *accounts),
         jnp.stack([log_right, jnp.log(-jnp.expm1(log_right))]),
     )
+
+
+def one_account(found: Distribution, chances: np.ndarray) -> Distribution:
+    """To draw from: each task's widened prediction under the account that its uniform number picks.
+
+    The model is right or wrong about a whole function. Picking at each point would speckle it.
+    """
+    assert isinstance(found, Mixture)
+    right, wrong = np.split(found.log_weights, 2, -1)
+    is_right = chances[:, None, None, None] < np.exp(right).sum(-1, keepdims=True)
+    kept = [np.where(is_right, right, -np.inf), np.where(is_right, -np.inf, wrong)]
+    return Mixture(np.concatenate(kept, -1), found.components)
 
 
 def _held_back(tasks: Tasks, most: int) -> Tasks:

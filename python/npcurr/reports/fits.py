@@ -127,14 +127,18 @@ def draw_task(model: Trained, query: Query, output: int | None, axes: Axes | Non
         axes.set(xlabel="x", ylabel="y")
         axes.legend(frameon=False)
     else:
-        is_own = "grid" in model.metadata and np.array_equal([low, high], model.ranges.x)
-        sides = np.linspace(low, high, _MAP_SIDE).T
-        as_map = np.stack(np.meshgrid(sides[0], sides[1, ::-1]), -1)
-        grid = images.thinned(model.metadata["grid"]) if is_own else as_map
+        if has_grid := "grid" in model.metadata:
+            # The images of training keep their way up.
+            least, most = model.ranges.x
+            shares = (images.thinned(model.metadata["grid"]) - least) / (most - least)
+        else:
+            steps = np.linspace(0, 1, _MAP_SIDE)
+            shares = np.stack(np.meshgrid(steps, steps[::-1]), -1)
+        grid = low + shares * (high - low)
         if axes is None:
             found_images = images.completions(model.predictor, grid, *query[:2])
             return images.draw_images(pyplot.figure(), found_images, output)
         mean = model.predictor.predict(*query[:2], grid.reshape(-1, 2)).mean[0, :, output or 0]
-        extent = None if is_own else (low[0], high[0], low[1], high[1])
+        extent = None if has_grid else (low[0], high[0], low[1], high[1])
         axes.imshow(mean.reshape(grid.shape[:2]), extent=extent)
     return cast(Figure, axes.get_figure(root=True))
