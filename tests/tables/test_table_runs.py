@@ -57,6 +57,15 @@ def run(file, tmp_path_factory):
     return npcurr.train(data=file, out=tmp_path_factory.mktemp("table"), **OPTIONS)
 
 
+def test_a_table_of_a_similar_shape_compiles_nothing(run, compilations):
+    frame = table([f"{number:03}" for number in range(45)], seed=3)
+    frame = frame.assign(day=frame.day.dt.floor("2D"), height=5 * frame.height)
+    with compilations() as compiled:
+        model = npcurr.fit(data=frame, **OPTIONS | {"steps": 80})
+    knots = model.predictor.constants["knots"]
+    assert not compiled and len(np.unique(knots)) < 40 < knots.size
+
+
 def test_training_ends_with_a_comparison_that_evaluate_repeats(run, file, capsys):
     rows = run.summary["comparison"]
     scores = {

@@ -30,6 +30,10 @@ _CLEAR_GAIN = 5
 """In nats."""
 
 
+def _most_knots(width: int) -> int:
+    return max(_MOST_KNOTS // width, 8)
+
+
 def _knots(x: np.ndarray, periods: np.ndarray) -> np.ndarray:
     """Each value of an x that takes few, and otherwise their quantiles.
 
@@ -37,7 +41,7 @@ def _knots(x: np.ndarray, periods: np.ndarray) -> np.ndarray:
     and not from wherever its last wiggle left it.
     """
     distinct = [np.unique(column) for column in x.T]
-    count, most = max(2, *map(len, distinct)), max(_MOST_KNOTS // len(distinct), 8)
+    count, most = max(2, *map(len, distinct)), _most_knots(len(distinct))
     beyond = _BEYOND[: count // 10 * (count <= most)]
     if count > most:
         # Knots within a season would take it for a trend, which does not go on.
@@ -176,6 +180,20 @@ def _calibrated(layout: Layout, constants: Constants, cases: Cases, rows: np.nda
     return constants._replace(populations=populations, shape=np.stack(shapes, 1))
 
 
+def _padded(constants: Constants) -> Constants:
+    """With as many knots as any table has, so that tables share their compiled programs. The last
+    knot is repeated, and the ramps that this adds to the design have no weight."""
+    (width, count), old = constants.knots.shape, constants.populations
+    spare = _most_knots(width) + len(_BEYOND) - count
+    ends = np.repeat(1 + width + (count - 1) * np.arange(1, width + 1), spare)
+    errors = np.insert(np.insert(old.weight_errors, ends, 0, -1), ends, 0, -2)
+    weights, guide = (np.insert(part, ends, 0, -1) for part in (old.weights, old.guide))
+    return constants._replace(
+        knots=np.pad(constants.knots, ((0, 0), (0, spare)), "edge"),
+        populations=old._replace(weights=weights, weight_errors=errors, guide=guide),
+    )
+
+
 def fit_constants(
     table: Table, inputs: Inputs, layout: Layout, bounds: np.ndarray, log_y: bool
 ) -> tuple[Warp, Constants]:
@@ -196,4 +214,4 @@ def fit_constants(
     cases = table.cases()
     assert cases
     cases = cases._replace(tasks=Scaling(inputs, warp).to_model(cases.tasks))
-    return warp, _calibrated(layout, constants, cases, (~np.isnan(y)).sum(0))
+    return warp, _padded(_calibrated(layout, constants, cases, (~np.isnan(y)).sum(0)))

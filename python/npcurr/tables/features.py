@@ -86,6 +86,15 @@ class Features(NamedTuple):
     """How far the first x lies past the last knot."""
 
 
+def _is_gap(knots: Any) -> Any:
+    """[x width, knots − 1]: false past the last knot, which may be repeated as padding."""
+    return knots[:, :-1] < knots[:, -1:]
+
+
+def _gap_counts(knots: Any) -> Any:
+    return _is_gap(knots).sum(-1).clip(1)
+
+
 def _ramps(x: Any, knots: Any) -> Any:
     """[..., x width, knots − 1], each rising from 0 to 1 between two knots."""
     xp = x.__array_namespace__()
@@ -94,7 +103,7 @@ def _ramps(x: Any, knots: Any) -> Any:
 
 def ranks(x: Any, knots: Any) -> Any:
     """Where x lies among the knots, from −1 to 1, which a rare far x does not distort."""
-    return 2 * _ramps(x, knots).mean(-1) - 1
+    return 2 * (_ramps(x, knots) * _is_gap(knots)).sum(-1) / _gap_counts(knots) - 1
 
 
 def _polynomials(x: Any, knots: Any) -> list[Any]:
@@ -106,7 +115,7 @@ def _polynomials(x: Any, knots: Any) -> list[Any]:
 def _damped(x: Any, knots: Any) -> Any:
     """x itself among the knots. Past them it levels off, so that no trend goes on for ever."""
     inner = x.clip(knots[:, 0], knots[:, -1])
-    reach = _TREND_REACH * (knots[:, -1] - knots[:, 0]).clip(1e-6) / (knots.shape[1] - 1)
+    reach = _TREND_REACH * (knots[:, -1] - knots[:, 0]).clip(1e-6) / _gap_counts(knots)
     return inner + reach * x.__array_namespace__().tanh((x - inner) / reach)
 
 
@@ -146,7 +155,8 @@ def mean_terms(layout: Layout, knots: Any, inputs: Any) -> list[Term]:
 
 def stretch_edges(knots: Any) -> Any:
     """[x width, stretches + 1]"""
-    return knots[:, np.linspace(0, knots.shape[1] - 1, STRETCHES + 1).round().astype(int)]
+    places = (_gap_counts(knots)[:, None] * np.arange(STRETCHES + 1) / STRETCHES).round()
+    return knots[np.arange(len(knots))[:, None], places.astype(np.int32)]
 
 
 def features(layout: Layout, knots: Any, inputs: Any) -> Features:
