@@ -40,6 +40,12 @@ def test_a_verdict_in_words_survives_its_summary():
     )
 
 
+def test_a_model_that_is_its_baseline_says_so_once():
+    gaps = [Gap(metric, "population GP", 0.0, 0.0, 0.0) for metric in ("crps", "rmse")]
+    verdict = Verdict("y", "forecasting", "9 series", gaps)
+    assert str(verdict) == "y, forecasting, on 9 series: it equals population GP."
+
+
 def test_a_summary_of_format_1_keeps_a_verdict():
     scores = dict.fromkeys(["nll", "mse", "coverage_90", "worst_10_nll"])
     rows = {

@@ -59,6 +59,8 @@ class Verdict(NamedTuple):
 
     def __str__(self) -> str:
         found = "; ".join(map(str, self.gaps)) or "too few for a verdict"
+        if self.gaps and all(gap.estimate == gap.low == gap.high == 0 for gap in self.gaps):
+            found = f"it equals {self.gaps[0].baseline}"
         sentence = f"{self.output}, {self.context}, on {self.evidence}: {found}."
         if (gap := self.to_simple_rule) and gap not in self.gaps:
             sentence += f" Among the simple rules, {gap}."

@@ -29,6 +29,9 @@ def read_container(data: Any, wanted: Wanted, reading: Reading) -> Contents:
 
 
 def _read_file(path: Path, wanted: Wanted, reading: Reading) -> Contents:
+    # A run keeps its table's whole path, but messages are easier to read without it.
+    if path.is_relative_to(Path.cwd()) and not is_standard_input(path.name):
+        path = path.relative_to(Path.cwd())
     if not is_standard_input(path) and (path.is_dir() or not path.exists()):
         raise InputError(f"{path} is not a file")
     if path.suffix.lower() in workbooks.SUFFIXES:
