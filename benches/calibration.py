@@ -7,7 +7,7 @@ import argparse
 from dataclasses import replace
 
 import npcurr
-from npcurr.evaluation.suites import score_task_sets
+from npcurr.evaluation.suites import score_marginals
 from npcurr.tasks.catalogue import FAMILIES, SUITES
 
 if __name__ == "__main__":
@@ -23,6 +23,5 @@ if __name__ == "__main__":
     for run in given.runs:
         model = npcurr.load(run).predictor
         for name, row in rows.items():
-            few = {name: replace(row, test_tasks=given.tasks)}
-            scores = score_task_sets(model, few, with_joint=False)[name]
+            scores = score_marginals(model, replace(row, test_tasks=given.tasks))
             print(f"{run}, {name}: NLL {scores.nll:.2f}, {scores.coverage_90:.1%}", flush=True)

@@ -48,16 +48,15 @@ def do(job: Job) -> None:
 
 
 def _score_suites(folder: RunFolder, job: Job) -> None:
-    from npcurr.evaluation.suites import score_task_sets
+    from npcurr.evaluation.suites import score_marginals
     from npcurr.experiments.trained import Trained
 
     model = Trained.from_state(job.settings, folder.read_model()[1], ()).predictor
     scores = {
-        suite: score_task_sets(
-            model,
-            {name: replace(row, test_tasks=job.suite_tasks) for name, row in rows.items()},
-            with_joint=False,
-        )
+        suite: {
+            name: score_marginals(model, replace(row, test_tasks=job.suite_tasks))
+            for name, row in rows.items()
+        }
         for suite, rows in SUITES.items()
     }
     write_suites(folder.path, job.suite_tasks, scores)
