@@ -112,8 +112,8 @@ def _observers(callbacks: Callbacks, progress: bool) -> Observers:
 
 
 def _illustrate(folder: Path, trainer: Any) -> None:
+    from npcurr.reports.hard_tasks import write_weaknesses
     from npcurr.reports.predictions import write_fits
-    from npcurr.reports.weaknesses import write_weaknesses
 
     write_fits(folder, trainer.best_predictor(), trainer.source)
     write_weaknesses(folder, trainer)

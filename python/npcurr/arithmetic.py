@@ -3,9 +3,10 @@
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
+    import jax
     import numpy as np
 
-Whole = TypeVar("Whole", int, "np.ndarray")
+Whole = TypeVar("Whole", int, "np.ndarray", "jax.Array")
 
 
 def ceil_divide(count: Whole, size: "int | np.ndarray") -> Whole:

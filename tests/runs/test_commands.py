@@ -3,6 +3,7 @@
 import json
 import os
 import runpy
+import shutil
 import subprocess
 import sys
 
@@ -12,6 +13,12 @@ import pytest
 import npcurr
 from npcurr.cli import environment, main
 from small_runs import flags, outcome, train
+
+WITHOUT_JAX = [
+    sys.executable,
+    "-c",
+    "import sys, npcurr.cli; sys.modules['jax'] = None; npcurr.cli.main()",
+]
 
 
 def test_train_leaves_a_whole_run_that_its_configuration_repeats(finished_run, tmp_path, capsys):
@@ -95,12 +102,15 @@ def test_the_jax_example():
     ],
 )
 def test_bad_input_exits_2_with_one_line_before_jax_starts(arguments, tmp_path):
-    code = "import sys, npcurr.cli; sys.modules['jax'] = None; npcurr.cli.main()"
-    done = subprocess.run(
-        [sys.executable, "-c", code, *arguments], capture_output=True, text=True, cwd=tmp_path
-    )
+    done = subprocess.run([*WITHOUT_JAX, *arguments], capture_output=True, text=True, cwd=tmp_path)
     assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1), done.stderr
     assert not any(tmp_path.iterdir())
+
+
+def test_a_report_needs_no_jax(finished_run, tmp_path):
+    run = shutil.copytree(finished_run, tmp_path / "run")
+    subprocess.run([*WITHOUT_JAX, "report", run], check=True)
+    assert "Where the model is weakest" in (run / "report.html").read_text()
 
 
 def test_a_pool_past_the_memory_is_refused_and_leaves_no_folder(tmp_path, capsys):

@@ -71,6 +71,15 @@ def test_it_agrees_with_its_density(distribution, density):
         assert distribution.crps(y) == pytest.approx(below + above, rel=3e-3)
 
 
+@pytest.mark.parametrize("level", [1e-9, 0.05, 0.5, 0.95, 1 - 1e-9])
+def test_quantiles_are_found_among_components_of_any_size(level):
+    rng, shape = np.random.default_rng(0), (50, 40, 4)
+    parts = Gaussian(10 * rng.normal(size=shape), np.exp(rng.uniform(-8, 4, shape)))
+    mixture = Mixture(np.log(rng.dirichlet(np.full(4, 0.3), shape[:2])), parts)
+    found = mixture.cdf(mixture.quantile(level))
+    np.testing.assert_allclose(found, level, rtol=0, atol=1e-6 * min(level, 1 - level))
+
+
 @every_case
 def test_its_samples_follow_it(distribution, density):
     many = distribution.take(np.zeros(4000, int))

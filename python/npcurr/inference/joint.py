@@ -14,6 +14,7 @@ from npcurr.inference.queries import (
     FARTHEST,
     MOST_CONTEXT_POINTS,
     Query,
+    context_bucket,
     in_model_units,
     padded,
     refuse_far,
@@ -23,7 +24,9 @@ from npcurr.models.base import latent_width
 
 _CHAINED_POINTS = (256, 2048)
 """The most targets that join the context, for x of width 1 and for wider x."""
-_FIRST_POINTS = 64
+_FIRST_POINTS = 48
+"""The first targets join a short context, which is quicker."""
+_LEAST_BLOCK = 32
 _GROWTH = 8
 """A block of targets is drawn at once if it is one part in so many of those drawn before it."""
 _BYTES_FOR_A_VALUE = 200
@@ -62,8 +65,10 @@ def _by_chaining(
 ) -> np.ndarray:
     """Blocks grow as the drawn points close in, so the passes are logarithmic in their number."""
     given, targets = query.x_context.shape[1], query.x.shape[1]
-    room = getattr(predictor.model, "most_context", MOST_CONTEXT_POINTS) - given
-    chained = min(_CHAINED_POINTS[query.x.shape[-1] > 1], room, targets)
+    limit = _CHAINED_POINTS[query.x.shape[-1] > 1]
+    # The last few draws are not worth doubling the padded context.
+    most = getattr(predictor.model, "most_context", MOST_CONTEXT_POINTS)
+    chained = min(limit, min(context_bucket(given + limit // 2), most) - given, targets)
     is_shared = (query.x == query.x[:1]).all()
     order = np.array([_coarse_to_fine(x, rng) for x in (query.x[:1] if is_shared else query.x)])
     order = np.resize(order, (count * len(query.x), targets))[..., None]
@@ -73,12 +78,15 @@ def _by_chaining(
     y_context = padded(y_context, x_context.shape[1])
 
     predictor, chances = replace(predictor, observed=given), rng.random(len(x))
+    short = min(context_bucket(given + _FIRST_POINTS), x_context.shape[1])
     y, done = np.empty((*x.shape[:2], y_context.shape[-1])), 0
     while done < targets:
         end = min(done + max(1, done // _GROWTH), chained) if done < chained else targets
         # Each length of context costs a compilation, so there are two.
-        span = given + (_FIRST_POINTS if done <= _FIRST_POINTS else chained)
-        found = predictor.answer(Query(x_context[:, :span], y_context[:, :span], x[:, done:end]))
+        span = short if given + done <= short else x_context.shape[1]
+        block = Query(x_context[:, :span], y_context[:, :span], x[:, done:end])
+        size = max(_LEAST_BLOCK, context_bucket(span) // _GROWTH)
+        found = predictor.answer(block, size if end - done <= size else None)
         found = found if predictor.x_range is None else one_account(found, chances)
         y[:, done:end] = predictor.restore(found).sample(rng)
         if done < chained:
@@ -119,7 +127,8 @@ def log_prob(predictor: Predictor, query: Query, y: Any) -> np.ndarray:
         task, target = np.divmod(np.arange(start, min(start + step, tasks * targets)), targets)
         is_earlier = np.arange(given + targets) < given + target[:, None]
         earlier_y = np.where(is_earlier[..., None], all_y[task], np.nan)
-        found = predictor.answer(Query(all_x[task], earlier_y, query.x[task, target, None]))
+        each_alone = Query(all_x[task], earlier_y, query.x[task, target, None])
+        found = predictor.answer(each_alone, _LEAST_BLOCK)
         wanted = y[task, target, None]
         each = np.where(np.isnan(wanted), 0, predictor.restore(found).log_prob(wanted))
         total += np.bincount(task, each.sum((1, 2)), minlength=tasks)

@@ -65,12 +65,26 @@ def _predictive(model: Model, inputs: _Inputs, tasks: Tasks) -> Distribution:
     return widened(predict, tasks, inputs.x_range, inputs.y_bounds, inputs.observed)
 
 
-def _in_slices(model: Model, inputs: _Inputs, tasks: Tasks) -> Distribution:
+def _in_slices(model: Model, inputs: _Inputs, tasks: Tasks, wanted: jax.Array) -> Distribution:
+    """For the first `wanted` tasks. The others pad the batch to its shape, and take no time."""
     count, points = tasks.x.shape[:2]
     most = tasks_in_cache(model, points) if jax.default_backend() == "cpu" else count
     size = max(size for size in range(1, most + 1) if count % size == 0)
+    if size == count:
+        return _predictive(model, inputs, tasks)
     slices = jax.tree.map(lambda part: part.reshape(-1, size, *part.shape[1:]), tasks)
-    found = jax.lax.map(lambda tasks: _predictive(model, inputs, tasks), slices)
+    # Under `jit`, finding its shapes does not trace the model a second time.
+    predict = jax.jit(partial(_predictive, model))
+
+    def add_slice(place: jax.Array, found: Distribution) -> Distribution:
+        latest = predict(inputs, slices.take(place))
+        return jax.tree.map(lambda whole, part: whole.at[place].set(part), found, latest)
+
+    empty = jax.tree.map(
+        lambda part: jnp.zeros((count // size, *part.shape), part.dtype),
+        predict.eval_shape(inputs, slices.take(0)),
+    )
+    found = jax.lax.fori_loop(0, ceil_divide(wanted, size), add_slice, empty)
     return jax.tree.map(lambda part: part.reshape(count, *part.shape[2:]), found)
 
 
@@ -168,10 +182,10 @@ class Predictor:
         forward = self._forward
 
         def one_call(start: int) -> Distribution:
-            rows = np.arange(start, start + at_once) % count
+            rows, wanted = np.arange(start, start + at_once) % count, min(count - start, at_once)
             with float32_only():
-                found = forward(tasks if count == at_once else tasks.take(rows))
-            return jax.tree.map(lambda part: np.asarray(part, float)[: count - start], found)
+                found = forward(tasks if count == at_once else tasks.take(rows), np.int32(wanted))
+            return jax.tree.map(lambda part: np.asarray(part)[:wanted].astype(float), found)
 
         first = one_call(0)
         if count <= at_once:

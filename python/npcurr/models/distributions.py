@@ -13,7 +13,8 @@ import numpy as np
 import scipy
 from flax import struct
 
-_BISECTIONS = 50
+from npcurr.models.quantiles import by_bisection, by_false_position
+
 _LOG_ROOT_TWO_PI = float(np.log(2 * np.pi) / 2)
 _NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(32)
 _REACH = 5.0
@@ -75,20 +76,16 @@ class Distribution(struct.PyTreeNode):
 
     def quantile(self, level: Any) -> Any:
         """The value that y stays below with probability `level`."""
-        xp = backend_of(self, level).numpy
-        fixed = jax.lax.stop_gradient(self) if xp is jnp else self
-
-        def halve(_: Any, bounds: tuple[Any, Any]) -> tuple[Any, Any]:
-            middle = (bounds[0] + bounds[1]) / 2
-            below = fixed.cdf(middle) < level
-            return xp.where(below, middle, bounds[0]), xp.where(below, bounds[1], middle)
-
-        bounds = fixed._bracket(level)
-        if xp is np:
-            for step in range(_BISECTIONS):
-                bounds = halve(step, bounds)
-            return (bounds[0] + bounds[1]) / 2
-        root = jax.lax.stop_gradient(jax.lax.fori_loop(0, _BISECTIONS, halve, bounds)[1])
+        if backend_of(self, level).numpy is np:
+            shape = self.mean.shape
+            flat = jax.tree.map(lambda part: part.reshape(-1, *part.shape[len(shape) :]), self)
+            low, high, levels = (
+                np.broadcast_to(part, shape).ravel() for part in (*self._bracket(level), level)
+            )
+            found = by_false_position(lambda which, y: flat.take(which).cdf(y), levels, low, high)
+            return found.reshape(shape)
+        fixed = jax.lax.stop_gradient(self)
+        root = jax.lax.stop_gradient(by_bisection(fixed.cdf, level, *fixed._bracket(level)))
         # The search has no gradient. This term is 0, and has that of the implicit function.
         excess = self.cdf(root) - level
         density = jnp.exp(fixed.log_prob(root)).clip(1e-30)

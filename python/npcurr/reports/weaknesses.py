@@ -1,73 +1,30 @@
-"""Where in the genes' space a model is weakest, and the worst tasks that were found there."""
+"""The report's section on where in the genes' space a model is weakest."""
 
-from dataclasses import replace
 from pathlib import Path
 
-import jax
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from npcurr import files, seeds
-from npcurr.curricula.protocols import Explorer
-from npcurr.evaluation.joint import task_nll
 from npcurr.experiments.runs.results import Groups
-from npcurr.reports.fits import MOST_PANELS, draw_fits
 from npcurr.reports.page import Picture, Section
 from npcurr.reports.tables import Table
-from npcurr.tables.writer import save_table
-from npcurr.tasks import RenewableSource, Tasks, TaskSet
 from npcurr.text import number
-from npcurr.training.trainer import Trainer
 
-_TABLE, _PICTURE = "weaknesses.csv", "weaknesses.png"
-_NOT_GENES = ["nll", "found_by", "kind"]
-_RANDOM_TASKS = 640
+TABLE, PICTURE = "weaknesses.csv", "weaknesses.png"
+NOT_GENES = ["nll", "found_by", "kind"]
 _BINS, _SHOWN_GENES, _WORST_LISTED = 8, 3, 10
-
-
-def write_weaknesses(folder: Path, trainer: Trainer) -> None:
-    """Scores random genomes, and those that the run's pool found hardest. The worst come first."""
-    source, rng = trainer.source, seeds.generator(0, "weaknesses")
-    if not (isinstance(source, RenewableSource) and source.task_set.genes):
-        return
-    own = source.task_set
-    clean = replace(own, components=own.test_components or own.components)
-    found = [("chance", clean, clean.random_genomes(_RANDOM_TASKS, rng))]
-    if isinstance(trainer.pool, Explorer):
-        found.append(("evolution", own, trainer.pool.hardest()))
-    frame = pd.concat([_genes(*one[1:]).assign(found_by=one[0]) for one in found])
-    batches = [task_set.draw_tasks(genomes, rng) for _, task_set, genomes in found]
-    tasks: Tasks = jax.tree.map(lambda *parts: np.concatenate(parts), *batches)
-    model = trainer.best_predictor()
-    frame["nll"] = task_nll(tasks, model.predict_tasks(tasks))
-    worst = np.argsort(-frame["nll"].to_numpy(), kind="stable")
-    save_table(frame.iloc[worst][[*_NOT_GENES, *frame.columns.drop(_NOT_GENES)]], folder / _TABLE)
-    files.write_figure(folder / _PICTURE, draw_fits(model, tasks.take(worst[:MOST_PANELS])))
-
-
-def _genes(task_set: TaskSet, genomes: np.ndarray) -> pd.DataFrame:
-    """A column for each gene, which is empty where the gene's family is not the task's."""
-    active = task_set.component_of(genomes)
-    columns: dict[str, np.ndarray] = {}
-    for index, (component, values) in enumerate(task_set.genes_by_component(genomes)):
-        prefix = f"{component.family.name}: " * (len(task_set.components) > 1)
-        for gene, own in zip(component.family.genes, values.T, strict=True):
-            name = prefix + gene.name + " (gene)" * (gene.name in _NOT_GENES)
-            columns[name] = np.where(active == index, own, columns.get(name, np.nan))
-    return pd.DataFrame(columns).assign(kind=[task_set.components[i].label for i in active])
 
 
 def section(folder: Path, groups: Groups) -> Section | None:
     """Of the last strategy's first run: in a study, the baseline comes first."""
     runs = [(label, min(seeds), seeds[min(seeds)].path) for label, seeds in groups.items() if seeds]
-    found = next((run for run in reversed(runs) if (run[2] / _PICTURE).exists()), None)
+    found = next((run for run in reversed(runs) if (run[2] / PICTURE).exists()), None)
     if found is None:
         return None
     label, seed, path = found
-    frame = pd.read_csv(path / _TABLE)
+    frame = pd.read_csv(path / TABLE)
     random = frame[frame.found_by == "chance"]
-    genes = [name for name in frame.columns.drop(_NOT_GENES) if random[name].nunique() > 1]
+    genes = [name for name in frame.columns.drop(NOT_GENES) if random[name].nunique() > 1]
     trends = {name: _trend(random, name) for name in genes}
     genes = sorted(genes, key=lambda name: -trends[name].nll.std())[:_SHOWN_GENES]
     if not genes:
@@ -75,10 +32,10 @@ def section(folder: Path, groups: Groups) -> Section | None:
     top = trends[genes[0]].iloc[trends[genes[0]].nll.argmax()]
     worst = frame.head(_WORST_LISTED).dropna(axis=1, how="all")
     rows = [
-        [row.found_by, row.kind, *(number(value, ".3g") for value in row.drop(_NOT_GENES[1:]))]
+        [row.found_by, row.kind, *(number(value, ".3g") for value in row.drop(NOT_GENES[1:]))]
         for _, row in worst.iterrows()
     ]
-    header = ["found by", "kind", "NLL", *worst.columns.drop(_NOT_GENES)]
+    header = ["found by", "kind", "NLL", *worst.columns.drop(NOT_GENES)]
     return Section(
         "Where the model is weakest",
         [
@@ -94,9 +51,9 @@ def section(folder: Path, groups: Groups) -> Section | None:
                 _draw(frame, {name: trends[name] for name in genes}),
                 "weak-genes",
             ),
-            Picture("The worst tasks.", path / _PICTURE),
+            Picture("The worst tasks.", path / PICTURE),
         ],
-        {"Every task's genes and NLL": (path / _TABLE).relative_to(folder).as_posix()},
+        {"Every task's genes and NLL": (path / TABLE).relative_to(folder).as_posix()},
     )
 
 

@@ -1,6 +1,6 @@
 """A source whose slots are the series of a table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -34,6 +34,8 @@ _FEW_POINTS = 1_300_000
 """Passed through a network in a whole run."""
 _SUSPECT = 30
 """In the model's units. A curriculum's view of a value stops here."""
+_LAST_FIT: dict[tuple, tuple[Scaling, Mapping[str, Any]]] = {}
+"""The population depends on neither the seed nor the strategy, so a study's runs share it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,9 +105,7 @@ class TableSource(Source):
             self.scaling, self.constants = earlier, options.constants
         else:
             assert isinstance(inputs, Inputs)
-            bounds = y_bounds(series.y, schema.y, tasks.y_range)
-            warp, fitted = fit_constants(self._table, inputs, self._layout, bounds, schema.log_y)
-            self.scaling, self.constants = Scaling(inputs, warp), fitted.to_dict()
+            self.scaling, self.constants = self._fitted(tasks, inputs)
         self._in_model_units = Series(
             self.scaling.x.to_model(series.x), self.scaling.y.to_model(series.y), *series[2:]
         )
@@ -117,6 +117,16 @@ class TableSource(Source):
             "step": step,
             "seen": Seen.of(fitted_to)._asdict(),
         }
+
+    def _fitted(self, tasks: TableTasks, inputs: Inputs) -> tuple[Scaling, Mapping[str, Any]]:
+        schema, series = self._dataset.schema, self._dataset.series
+        key = (tasks.fingerprint, repr(schema), tasks.folds, tuple(tasks.y_range))
+        if (found := _LAST_FIT.get(key)) is None:
+            bounds = y_bounds(series.y, schema.y, tasks.y_range)
+            warp, fitted = fit_constants(self._table, inputs, self._layout, bounds, schema.log_y)
+            _LAST_FIT.clear()
+            found = _LAST_FIT[key] = Scaling(inputs, warp), fitted.to_dict()
+        return found
 
     def arrays(self) -> Pool:
         constants, table = Constants.from_dict(self.constants), self._table
