@@ -269,12 +269,11 @@ def compare(
     """
     design, workers, shared = split_options(dict(options))
     path = None if out is None else Path(out).expanduser()
-    plan = make_plan(
-        strategies, design, shared, config, _modules(trust), StudyFolder.defaults(path)
-    )
+    earlier = StudyFolder.earlier_plan(path)
+    plan = make_plan(strategies, design, shared, config, _modules(trust), earlier)
     from npcurr.experiments.studies import runner
 
-    inputs = runner.Inputs(_modules(trust), StudyFolder.fingerprints(path))
+    inputs = runner.Inputs(_modules(trust), set(earlier.fingerprints.values()) if earlier else ())
     plan = inputs.read(plan)
     path = path or StudyFolder.default_path(plan)
     with runner.opened({path: plan}) as studies:

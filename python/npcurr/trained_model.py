@@ -87,8 +87,8 @@ class TrainedModel(Trained):
         """`count` coherent functions at x, as [count, ...], as spread out as `predict` says.
 
         The targets are drawn from coarse to fine, in growing blocks, and each block joins the
-        context. With `autoregressive=False`, a latent model decodes
-        the mean for one latent sample each, which leaves out most of the uncertainty.
+        context. With `autoregressive=False`, a latent model decodes the mean for one latent sample
+        each, which leaves out most of the uncertainty.
 
         Args:
             x_context: As in `predict`, like `y_context` and `x`.

@@ -95,10 +95,8 @@ def _table_model(model: Mapping[str, Any], table: Mapping[str, Any], log_y: bool
     if log_y:
         curves = np.array(logarithm(scaling["y"]["centre"], scaling["y"]["scale"]))
         warp = Warp(curves, np.repeat([[0.0], [np.inf]], outputs, 1))
-        scaling["y"], ranges["y"] = (
-            descriptions.describe(warp, keep_arrays=True),
-            np.exp(ranges["y"]),
-        )
+        scaling["y"] = descriptions.describe(warp, keep_arrays=True)
+        ranges["y"] = np.exp(ranges["y"])
     # It knew no zones, so its windows begin at midnight UTC.
     schema = {**table["schema"], "covariates": []}
     schema["kinds"] = [{"name": "time" if date else "quantity"} for date in schema.pop("dates")]

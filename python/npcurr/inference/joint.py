@@ -117,10 +117,8 @@ def log_prob(predictor: Predictor, query: Query, y: Any) -> np.ndarray:
     if given + targets > MOST_CONTEXT_POINTS:
         raise InputError(f"the context and x may have {MOST_CONTEXT_POINTS:,} points together")
     y = np.asarray(y, np.float64).reshape(scaled.shape)
-    all_x, all_y = (
-        np.concatenate([query.x_context, query.x], 1),
-        np.concatenate([query.y_context, scaled], 1),
-    )
+    all_x = np.concatenate([query.x_context, query.x], 1)
+    all_y = np.concatenate([query.y_context, scaled], 1)
 
     total, step = np.zeros(tasks), max(1, _POINTS_AT_ONCE // (given + targets + 1))
     for start in range(0, tasks * targets, step):

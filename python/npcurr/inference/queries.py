@@ -9,7 +9,7 @@ import numpy as np
 from npcurr.arithmetic import next_power_of_two
 from npcurr.errors import InputError
 from npcurr.models.distributions import backend_of
-from npcurr.tasks.transforms import Scaling, Transform
+from npcurr.tasks.transforms import InputTransform, Scaling
 
 MOST_CONTEXT_POINTS = 16_384
 FARTHEST = 1e7
@@ -66,7 +66,7 @@ class Query(NamedTuple):
 
 
 def in_model_units(
-    name: str, values: Any, transform: Transform, keep_jax: bool = False
+    name: str, values: Any, transform: InputTransform, keep_jax: bool = False
 ) -> tuple[Any, int]:
     """[tasks, points, width], and how many axes the caller gave."""
     is_traced = keep_jax and any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(values))

@@ -7,13 +7,6 @@ import numpy as np
 from npcurr.models.distributions import Distribution, backend_of
 
 
-def censored(log_density: Any, cdf: Any, at_low: Any, at_high: Any) -> Any:
-    """A log-likelihood in which a value at a bound stands for all that lie beyond it."""
-    xp = backend_of(log_density).numpy
-    beyond = xp.where(at_low, cdf, 1 - cdf)
-    return xp.where(at_low | at_high, xp.log(beyond.clip(1e-30)), log_density)
-
-
 class Censored(Distribution):
     """That of `base`, with what falls below `low` or above `high` moved onto that bound."""
 
@@ -35,7 +28,8 @@ class Censored(Distribution):
 
     @property
     def std(self) -> Any:
-        return self.base.clipped_moments(self.low, self.high)[1].clip(1e-24) ** 0.5
+        variance = self.base.clipped_moments(self.low, self.high)[1]
+        return variance.clip(np.finfo(variance.dtype).tiny) ** 0.5
 
     def log_prob(self, y: Any) -> Any:
         """At a bound it is the logarithm of the chance of that very value."""

@@ -136,10 +136,8 @@ class ConvolutionalProcess(nn.Module):
 
     @nn.compact
     def __call__(self, tasks: Tasks, noise: jax.Array, training: bool) -> Distribution:
-        constants, task = (
-            self.variables.get("constants", {}),
-            np.arange(len(tasks.x))[:, None, None],
-        )
+        constants = self.variables.get("constants", {})
+        task = np.arange(len(tasks.x))[:, None, None]
         sides = self._sides(tasks.x.shape[-1], constants.get("x_values", {}))
         low, high = constants.get("x_range", (-_STANDARD_REACH, _STANDARD_REACH))
         share = ((tasks.x - low) / jnp.maximum(high - low, 1e-6)).clip(0, 1)

@@ -87,9 +87,8 @@ def draw_fits(model: Predictor, tasks: Tasks) -> Figure:
     is_curve = tasks.x.shape[-1] == 1
     x = np.linspace(np.nanmin(tasks.x, 1), np.nanmax(tasks.x, 1), GRID_POINTS, axis=1)
     prediction = _predict_at(model, tasks, x) if is_curve else model.predict_tasks(tasks)
-    band = np.stack([prediction.quantile(0.05), prediction.mean, prediction.quantile(0.95)], 1)[
-        ..., 0
-    ]
+    first = prediction.take(np.s_[:, :, 0])
+    band = np.stack([first.quantile(0.05), first.mean, first.quantile(0.95)], 1)
 
     figure, all_axes = panels(len(x))
     for task, axes in enumerate(all_axes):

@@ -133,10 +133,8 @@ class Table:
         first = past_last[which] - held[which] + origin * held[which] // origins
 
         targets = first[:, None] + np.arange(HORIZON)
-        real, targets = (
-            targets < past_last[which, None],
-            np.minimum(targets, past_last[which, None] - 1),
-        )
+        real = targets < past_last[which, None]
+        targets = np.minimum(targets, past_last[which, None] - 1)
         timeline = Timeline(series, self.periods)
         rows = timeline.neighbours(which, series.x[targets, 0], neighbours, before=first)
         tasks = Tasks.join(

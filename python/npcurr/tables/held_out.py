@@ -49,10 +49,8 @@ def score(
         *given, [*columns.id, *columns.x, *columns.y, *columns.covariates], spare=columns.group
     )
     rows = schema.rows(raw)
-    observed, group = (
-        rows.observed(raw.name),
-        [name for name in columns.group if name in raw.header],
-    )
+    observed = rows.observed(raw.name)
+    group = [name for name in columns.group if name in raw.header]
     dataset = gather(raw, schema, rows, observed, group)
     if own := as_fingerprinted(dataset, metadata["fingerprint"]):
         return score_own(model, own)

@@ -30,13 +30,10 @@ def horizon_rows(
     if not (len(given.x) and step):
         raise InputError(f"{raw.name} has too few rows with a y to go on from; use --at")
     own, places = read_positions(raw[schema.x[0]], schema.kinds[0]), raw.places(given.numbers)
-    series = (
-        pd.factorize(pd.Index([key[:-1] for key in given.keys], tupleize_cols=False))[0][
-            given.series
-        ]
-        if schema.window
-        else given.series
-    )
+    series = given.series
+    if schema.window:
+        ids = pd.Index([key[:-1] for key in given.keys], tupleize_cols=False)
+        series = pd.factorize(ids)[0][series]
     order = np.lexsort([own.values[places], series])
     last = places[order[np.diff(series[order], append=-1) != 0]]
     if int(count) * len(last) > MOST_ROWS:

@@ -11,7 +11,7 @@ from npcurr.tasks.transforms import Standardise
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """The `Transform` of a table's x columns, followed by its covariates.
+    """The `InputTransform` of a table's x columns, followed by its covariates.
 
     A category is its level's number, and an unknown covariate is NaN. Any further columns pass
     through as they are.
@@ -51,6 +51,3 @@ class Inputs:
         )
         parts = [standard[..., :width], angles, covariates, unknown, values[..., columns:]]
         return xp.concatenate([part.astype(np.float32) for part in parts], axis=-1)
-
-    def restore(self, distribution: Any) -> Any:
-        raise NotImplementedError("x is never predicted")

@@ -59,10 +59,8 @@ def parts(kernel: Kernel, seen: Features, mean: Any) -> Parts:
 
 def gaps(left: Parts, right: Parts) -> tuple[Any, Any]:
     """Differences in time, [..., left, right, x width], and their lengths."""
-    xp, apart = (
-        left.time.__array_namespace__(),
-        left.time[..., None, :] - right.time[..., None, :, :],
-    )
+    xp = left.time.__array_namespace__()
+    apart = left.time[..., None, :] - right.time[..., None, :, :]
     if apart.shape[-1] == 1:
         return apart, xp.abs(apart[..., 0])
     return apart, xp.sqrt(xp.square(apart).sum(-1) + 1e-12)

@@ -14,7 +14,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from npcurr.models.base import Model, Penalised, latent_width, run_model
-from npcurr.models.censored import censored
 from npcurr.models.distributions import Distribution, Gaussian, Mixture
 from npcurr.models.layers import Dense
 from npcurr.tables.clues import clues
@@ -74,7 +73,10 @@ class _Lessons(Mixture):
 
     def log_prob(self, y: Any) -> Any:
         each, y = self.components, y[..., None]
-        loss = -censored(each.log_prob(y), each.cdf(y), y <= self.low, y >= self.high)
+        # Augmented values may lie past a bound, and then count as on it.
+        at_low, at_high, below = y <= self.low, y >= self.high, each.cdf(y)
+        beyond = jnp.where(at_low, below, 1 - below).clip(1e-30)
+        loss = -jnp.where(at_low | at_high, jnp.log(beyond), each.log_prob(y))
         # One wild value must rule neither the gradient nor a curriculum.
         loss = jnp.minimum(loss, _USUAL_LOSS) + jnp.log1p((loss - _USUAL_LOSS).clip(0, _WILD_LOSS))
         return -self.average(loss)
@@ -139,9 +141,8 @@ class TableModel(nn.Module):
             errors, hints, noise, training, constants.shape.shape[-1]
         )
         count = tasks.context_mask.any(-1).sum(-1)
-        changes *= (jnp.minimum(self.trained_context / count.clip(1), 1) ** 2)[
-            :, None, None, None, None
-        ]
+        fading = jnp.minimum(self.trained_context / count.clip(1), 1) ** 2
+        changes *= fading[:, None, None, None, None]
         mean, std = (tasks.targets_of(part)[..., None] for part in (found.mean, found.std))
         shares = shares[:, None, None]
         if not training:
@@ -174,11 +175,9 @@ class TableModel(nn.Module):
         self, errors: Tasks, hints: jax.Array, noise: jax.Array, training: bool, components: int
     ) -> tuple[jax.Array, jax.Array]:
         """[samples, tasks, T, outputs, members, changes], and penalties, [tasks, members]."""
-        inner, outputs, size = (
-            cast(Any, self.inner).clone(parent=None),
-            errors.y.shape[-1],
-            2 + 3 * components,
-        )
+        inner = cast(Any, self.inner).clone(parent=None)
+        outputs = errors.y.shape[-1]
+        size = 2 + 3 * components
         head: Any = _Head(self.head_width, outputs * size, parent=None)
 
         def initial(key: jax.Array) -> dict[str, Any]:
@@ -188,9 +187,8 @@ class TableModel(nn.Module):
                 "gates": jnp.zeros(2),
             }
             if self.head_width:
-                params["head"] = head.init(keys[1], jnp.zeros(hints.shape[-1] + 2 * outputs))[
-                    "params"
-                ]
+                example = jnp.zeros(hints.shape[-1] + 2 * outputs)
+                params["head"] = head.init(keys[1], example)["params"]
             return params
 
         def one_member(params: Mapping[str, Any]) -> tuple[jax.Array, jax.Array]:

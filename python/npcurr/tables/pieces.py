@@ -9,7 +9,7 @@ from npcurr.tables.inputs import Inputs
 from npcurr.tables.neighbours import Timeline
 from npcurr.tasks import Tasks
 from npcurr.tasks.ragged import Ragged, places_within
-from npcurr.tasks.transforms import Transform
+from npcurr.tasks.transforms import InputTransform
 
 _RUN_SHARE = 3 / 8
 """Of a close piece's points, those that follow each other. The others are their neighbours."""
@@ -48,11 +48,9 @@ class Pieces(NamedTuple):
         mode, amount, offset = (uniform[:, column, None] for column in range(SPLIT_NUMBERS))
         place, length = xp.arange(keys.shape[1]), self.lengths[which][:, None]
         real, places = place < length, self.starts[which][:, None] + xp.minimum(place, length - 1)
-        x, y, asked = (
-            x[self.rows[places]],
-            y[self.rows[places]],
-            self.asked[places] & real[..., None],
-        )
+        x = x[self.rows[places]]
+        y = y[self.rows[places]]
+        asked = self.asked[places] & real[..., None]
         in_run = asked.any(-1)
         count, order = in_run.sum(1, keepdims=True), in_run.cumsum(1) - in_run
         shuffled = (in_run[:, None] & (keys[:, None] < keys[..., None])).sum(-1)
@@ -68,13 +66,12 @@ class Pieces(NamedTuple):
         gap_start = (offset * (count - width + 1)) // 1
         outside_gap = ~in_run | (order < gap_start) | (order >= gap_start + width)
         scattered = xp.where(in_run, shuffled < size, 4 * size >= count)
-        given = xp.where(is_forecast, order < size, xp.where(is_gap, outside_gap, scattered))[
-            ..., None
-        ]
+        chosen = xp.where(is_forecast, order < size, xp.where(is_gap, outside_gap, scattered))
+        given = chosen[..., None]
         return Tasks(x, y, given & real[..., None] & ~xp.isnan(y), asked & ~given)
 
 
-def periods_of(transform: Transform) -> np.ndarray:
+def periods_of(transform: InputTransform) -> np.ndarray:
     """The seasons that a model's transform of x knows."""
     return transform.periods if isinstance(transform, Inputs) else np.zeros(0)
 
@@ -155,11 +152,9 @@ def cut(series: Ragged, points: int, periods: np.ndarray | None) -> Pieces:
     """
     rng, is_long = seeds.generator(0, "pieces"), series.lengths > points
     rows = [np.flatnonzero(np.repeat(~is_long, series.lengths))]
-    owners, lengths, asked = (
-        [np.flatnonzero(~is_long)],
-        [series.lengths[~is_long]],
-        [~np.isnan(series.y[rows[0]])],
-    )
+    owners = [np.flatnonzero(~is_long)]
+    lengths = [series.lengths[~is_long]]
+    asked = [~np.isnan(series.y[rows[0]])]
     for outputs, own_rows, own in output_patterns(series) if is_long.any() else ():
         which, places, in_run = _pieces_of_long(
             own, np.flatnonzero(is_long & (own.lengths > 0)), points, periods, rng

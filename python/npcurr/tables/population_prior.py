@@ -75,11 +75,9 @@ def belief(
 ) -> Belief:
     """For series of these `lengths`, whose points lie about `step` apart. The warp is fixed."""
     seasons, rows = len(layout.harmonics), lengths.sum()
-    terms, traits, shapes = (
-        LOCAL + seasons + 2,
-        seen.traits.shape[-1] + 1,
-        seen.shapes.shape[-1] + 1,
-    )
+    terms = LOCAL + seasons + 2
+    traits = seen.traits.shape[-1] + 1
+    shapes = seen.shapes.shape[-1] + 1
 
     amplitudes, amplitude_stds = np.zeros((terms, traits)), np.full((terms, traits), 0.2)
     amplitudes[:, 0] = np.log([0.2, 0.3, *[0.2] * seasons, 1, 0.2])

@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 
 from npcurr.errors import InputError
-from npcurr.models.censored import censored
+from npcurr.models.censored import Censored
 from npcurr.models.distributions import Distribution, Gaussian, Mixture, backend_of
 
 _FARTHEST = 1e6
@@ -61,15 +61,10 @@ class BoxCox(NamedTuple):
 
 
 class Warped(Distribution):
-    """That of `curve.backward(base)`, with what falls outside the bounds moved onto them."""
+    """That of `curve.backward(base)`."""
 
     base: Distribution
     curve: BoxCox
-    low: Any
-    high: Any
-
-    def _backward(self, z: Any) -> Any:
-        return self.curve.backward(z).clip(self.low, self.high)
 
     def _atoms(self, nodes: np.ndarray, weights: np.ndarray) -> tuple[Any, Any]:
         """Values and chances, on a new first axis, that stand for the distribution."""
@@ -81,43 +76,42 @@ class Warped(Distribution):
             shares = xp.ones_like(base.mean)[None]
         assert isinstance(base, Gaussian)
         shape = (-1, *[1] * shares.ndim)
-        values = self._backward(base.loc + base.scale * nodes.reshape(shape))
+        values = self.curve.backward(base.loc + base.scale * nodes.reshape(shape))
         chances = xp.concatenate(list(shares * weights.reshape(shape)))
         return values.reshape(chances.shape), chances / chances.sum(0)
 
     @property
     def mean(self) -> Any:
-        values, chances = self._atoms(_NODES, _NODE_WEIGHTS)
-        return (values * chances).sum(0).clip(self.low, self.high)
+        return self.clipped_moments(-np.inf, np.inf)[0]
 
     @property
     def std(self) -> Any:
+        return self.clipped_moments(-np.inf, np.inf)[1] ** 0.5
+
+    def clipped_moments(self, low: Any, high: Any) -> tuple[Any, Any]:
         values, chances = self._atoms(_NODES, _NODE_WEIGHTS)
-        return ((values - (values * chances).sum(0)) ** 2 * chances).sum(0) ** 0.5
+        values = values.clip(low, high)
+        mean = (values * chances).sum(0)
+        return mean, ((values - mean) ** 2 * chances).sum(0)
 
     def log_prob(self, y: Any) -> Any:
-        """At a bound it is the logarithm of the chance of that very value."""
-        xp, z = backend_of(self, y).numpy, self.curve.forward(y)
-        inside = self.base.log_prob(z) + xp.log(self.curve.slope(y))
-        found = censored(inside, self.base.cdf(z), y <= self.low, y >= self.high)
-        return xp.where((y < self.low) | (y > self.high), -np.inf, found)
+        log = backend_of(self, y).numpy.log
+        return self.base.log_prob(self.curve.forward(y)) + log(self.curve.slope(y))
 
     def cdf(self, y: Any) -> Any:
-        where = backend_of(self, y).numpy.where
-        return where(
-            y < self.low, 0, where(y >= self.high, 1, self.base.cdf(self.curve.forward(y)))
-        )
+        return self.base.cdf(self.curve.forward(y))
 
     def quantile(self, level: Any) -> Any:
-        return self._backward(self.base.quantile(level))
+        return self.curve.backward(self.base.quantile(level))
 
     def sample(self, random: Any) -> Any:
-        return self._backward(self.base.sample(random))
+        return self.curve.backward(self.base.sample(random))
 
-    def crps(self, y: Any) -> Any:
+    def crps_between(self, y: Any, low: Any, high: Any) -> Any:
         """E|Y − y| − E|Y − Y′|/2 over 16 quantiles of each Gaussian, good to about 1%."""
         xp = backend_of(self, y).numpy
         values, chances = self._atoms(_ATOMS, np.ones(len(_ATOMS)))
+        values = values.clip(low, high)
         order = xp.argsort(values, axis=0)
         misses = xp.take_along_axis(values, order, 0) - y
         chances = xp.take_along_axis(chances, order, 0)
@@ -147,7 +141,7 @@ class Warp:
     def restore(self, distribution: Distribution) -> Distribution:
         xp, shape = backend_of(distribution).numpy, distribution.mean.shape
         *curve, low, high = (xp.broadcast_to(row, shape) for row in [*self.curves, *self.bounds])
-        return Warped(distribution, BoxCox(*curve), low, high)
+        return Censored(Warped(distribution, BoxCox(*curve)), low, high)
 
 
 def y_bounds(y: np.ndarray, names: Sequence[str], stated: Sequence[float]) -> np.ndarray:

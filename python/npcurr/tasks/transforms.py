@@ -12,8 +12,8 @@ _MOST_MISMATCH = 10
 """In standard deviations, and as a ratio of them: past this, data are in other units."""
 
 
-class Transform(Protocol):
-    """Of x or of y, column by column. A frozen dataclass, which a run saves with its model."""
+class InputTransform(Protocol):
+    """Of x, column by column. A frozen dataclass, which a run saves with its model."""
 
     @property
     def scale(self) -> np.ndarray:
@@ -21,6 +21,10 @@ class Transform(Protocol):
 
     def to_model(self, values: Any, /) -> Any:
         """From a NumPy or JAX array of [..., columns] to float32. NaN stays NaN."""
+
+
+class Transform(InputTransform, Protocol):
+    """Of y, which also has to come back."""
 
     def restore(self, distribution: Any, /) -> Any:
         """From a `Distribution` in the model's units to one in the caller's."""
@@ -62,7 +66,7 @@ def _centre_and_scale(column: np.ndarray) -> tuple[float, float]:
 
 
 class Scaling(NamedTuple):
-    x: Transform
+    x: InputTransform
     y: Transform
     y_bounds: np.ndarray | None = None
     """[2, y width]: the least and the greatest y. A prediction's mass beyond one lies on it."""
@@ -90,7 +94,7 @@ class Scaling(NamedTuple):
         It is kept unless the new values would be far from standard under it.
         """
 
-        def adapted(transform: Transform, values: np.ndarray) -> Transform:
+        def adapted(transform: InputTransform, values: np.ndarray) -> Any:
             seen = Standardise.fit(transform.to_model(values))
             mismatch = np.max([np.abs(seen.centre), seen.scale, 1 / seen.scale])
             return transform if mismatch <= _MOST_MISMATCH else Standardise.fit(values)

@@ -292,10 +292,8 @@ class Trainer:
         self.counters.extra_forward_passes += fitness.forward_passes
         if renewal is None or not len(renewal.slots):
             return
-        slots, source = (
-            self._checked_slots("pool", renewal.slots, len(renewal.slots)),
-            self.setup.renewable,
-        )
+        slots = self._checked_slots("pool", renewal.slots, len(renewal.slots))
+        source = self.setup.renewable
         source.renew(slots, np.asarray(renewal.genomes), self.step)
         # Only the new tasks travel. Repeats pad them to one of a few shapes.
         sent = np.resize(slots, next_power_of_two(len(slots)))

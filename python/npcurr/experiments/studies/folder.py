@@ -102,15 +102,9 @@ class StudyFolder:
             raise InputError(f"{path / PLAN_FILE} is damaged ({error})") from error
 
     @classmethod
-    def defaults(cls, path: Path | None) -> dict[str, Any]:
-        """See `Plan.defaults`."""
-        return cls.open(path).plan.defaults if path and (path / PLAN_FILE).exists() else {}
-
-    @classmethod
-    def fingerprints(cls, path: Path | None) -> set[str]:
-        """Of the data of the study that is already there, if there is one."""
-        is_there = path and (path / PLAN_FILE).exists()
-        return set(cls.open(path).plan.fingerprints.values()) if path and is_there else set()
+    def earlier_plan(cls, path: Path | None) -> Plan | None:
+        """That of the study which is already there, if there is one."""
+        return cls.open(path).plan if path and (path / PLAN_FILE).exists() else None
 
     @staticmethod
     def default_path(plan: Plan) -> Path:

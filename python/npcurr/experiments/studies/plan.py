@@ -127,12 +127,13 @@ def make_plan(
     options: Mapping[str, Any],
     config: str | Path | None = None,
     trust: Collection[str] = (),
-    defaults: Mapping[str, Any] | None = None,
+    earlier: Plan | None = None,
 ) -> Plan:
-    variants = as_variants(variants)
+    """`earlier` is the plan of the study that this one continues."""
+    variants, defaults = as_variants(variants), earlier.defaults if earlier else {}
     _check_options(variants, options)
     each = {
-        label: resolve({**options, **own, "devices": 1}, config, trust, defaults or {})
+        label: resolve({**options, **own, "devices": 1}, config, trust, defaults)
         for label, own in variants.items()
     }
     if not any("stream" in own for own in variants.values()):
@@ -148,7 +149,7 @@ def make_plan(
         design.metric,
         design.charge_passes,
         _suite_tasks(design.suite_tasks, list(each.values())),
-        defaults=dict(defaults or {}),
+        defaults=dict(defaults),
     )
     for arm in plan.arms:
         plan.settings_of(arm, plan.seeds[-1])

@@ -90,7 +90,7 @@ def thesis_plans(
             part.strategies,
             Design(**{**part.design, **chosen}),
             {**part.options, **options},
-            defaults=StudyFolder.defaults(path and path / name),
+            earlier=StudyFolder.earlier_plan(path and path / name),
         )
         for name, part in parts.items()
         if name in wanted or not wanted

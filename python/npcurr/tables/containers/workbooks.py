@@ -17,10 +17,9 @@ SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 def read_workbook(path: Path, wanted: Wanted, reading: Reading) -> Contents:
     try:
         with path.open("rb") as file, calamine.load_workbook(file) as book:
+            has_merges = path.suffix.lower() != ".ods"
             sheets = {
-                name: _rows(book, name, has_merges=path.suffix.lower() != ".ods")[
-                    reading.skip_rows :
-                ]
+                name: _rows(book, name, has_merges)[reading.skip_rows :]
                 for name in _sheet_names(book, reading.sheet, path)
             }
     except (OSError, calamine.CalamineError) as error:
