@@ -65,7 +65,8 @@ def _boxed_metrics(findings: Findings) -> list[str]:
 
 
 def _test_scores(findings: Findings) -> Section:
-    columns = {heading: score(metric) for metric, heading in HEADINGS.items()}
+    # The table is wide, so the verdict's own metric comes first.
+    columns = {HEADINGS[metric]: score(metric) for metric in [findings.plan.metric, *HEADINGS]}
     caption = f"Paired differences from {findings.baseline}. {_DESCRIPTIVE}"
     tables = [verdicts.mean_scores(findings), verdicts.differences(findings, columns, caption)]
     if findings.plan.budgets:
