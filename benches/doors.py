@@ -2,13 +2,14 @@
 
 python benches/doors.py np tnp convcnp table
 
-Commands start with an empty compilation cache, and then with a warm one. Training is cut to 16
-steps, so what is timed is all that surrounds it.
+Commands start with an empty compilation cache, and then with a warm one. The first step is
+that of a default run. Other training is cut to 16 steps, to time all that surrounds it.
 """
 
 import argparse
 import logging
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -28,16 +29,16 @@ from npcurr.tasks import ArrayTasks
 COLUMNS = {"id": "id", "x": "x", "y": "y"}
 
 
-def command(*arguments: object) -> dict[str, float]:
-    """Seconds to its end, and to the first step if it trains."""
-    began, found = time.perf_counter(), {}
-    words = [sys.executable, "-m", "npcurr", *map(str, arguments)]
+def command(*arguments: object, until: bytes | None = None) -> float:
+    """Seconds to its end, or to a line of progress that begins with `until`."""
+    began, words = time.perf_counter(), [sys.executable, "-m", "npcurr", *map(str, arguments)]
     with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
         for line in process.stderr:
-            if line.startswith(b"Training"):
-                found[", to the first step"] = time.perf_counter() - began
+            if until and line.startswith(until):
+                process.kill()
+                return time.perf_counter() - began
     assert process.returncode == 0, words
-    return found | {"": time.perf_counter() - began}
+    return time.perf_counter() - began
 
 
 def show(name: str, first: float, again: float) -> None:
@@ -57,10 +58,16 @@ def commands(model: str, folder: Path) -> Path:
     for name, series in {"train": 200, "small": 5, "large": 10_000}.items():
         ragged_table(series, 12).to_csv(folder / f"{name}.csv", index=False)
     of_table = ["--data", folder / "train.csv", *(f"--{k}={v}" for k, v in COLUMNS.items())]
-    options = [*(of_table if model == "table" else ["--model", model]), "--steps", 16]
+    usual = of_table if model == "table" else ["--model", model]
+    options = [*usual, "--steps", 16]
     predict = ["predict", folder / "first", "--grid", 20, "--context"]
     doors = {
-        "train": lambda out: command("train", *options, "--out", folder / out),
+        "train, to the first step": lambda out: command(
+            "train", *usual, "--out", folder / f"{out} step", until=b"Training"
+        ),
+        "train for 16 steps, score and report": lambda out: command(
+            "train", *options, "--out", folder / out
+        ),
         "predict 5 series": lambda _: command(*predict, folder / "small.csv"),
         "predict 10,000 series": lambda _: command(*predict, folder / "large.csv"),
         "evaluate": lambda out: command("evaluate", folder / out),
@@ -72,9 +79,9 @@ def commands(model: str, folder: Path) -> Path:
         ),
     }
     for name, door in doors.items():
-        first, again = door("first"), door("again")
-        for part in first:
-            show(f"npcurr {name}{part}", first[part], again[part])
+        if name.startswith("train for"):
+            shutil.rmtree(folder / "cache")
+        show(f"npcurr {name}", door("first"), door("again"))
     return folder / "first"
 
 
@@ -119,9 +126,9 @@ def functions(name: str, run: Path) -> None:
             "quantile of 10,000 points": partial(model.predict(*large).quantile, 0.95),
             "gradient of distribution": lambda: slope(small[2]).block_until_ready(),
             "sample 10 functions of 30 points": partial(model.sample, *small, 10),
-            "sample 100 functions of 1,000 points": partial(model.sample, *task(10, 1000), 100),
+            "sample 10 functions of 1,000 points": partial(model.sample, *task(10, 1000), 10),
             "log_prob of 30 points": partial(model.log_prob, *small, small[2]),
-            "log_prob of 500 points": partial(model.log_prob, *task(10, 500), np.zeros(500)),
+            "log_prob of 200 points": partial(model.log_prob, *task(10, 200), np.zeros(200)),
             "plot": lambda: pyplot.close(model.plot(small[0][0], small[1][0])),
             "save": partial(model.save, run.parent / "saved"),
             "predict_table, 1,000 series of 1 to 200 points": partial(
@@ -136,7 +143,7 @@ if __name__ == "__main__":
     parser.add_argument("models", nargs="+", help="a model's name, or table")
     logging.getLogger("npcurr").setLevel(logging.ERROR)
     models = parser.parse_args().models
-    show("npcurr --help", *(command("--help")[""] for _ in range(2)))
+    show("npcurr --help", *(command("--help") for _ in range(2)))
     for name in models:
         print(name)
         with tempfile.TemporaryDirectory() as scratch:
