@@ -15,7 +15,7 @@ from timing import seconds_each
 CASES = [
     ({"preset": "mihai2024"}, layers, "_affine", layers._affine_by_hand),
     ({"preset": "mihai2024"}, layers, "_normalise", layers._normalise_by_hand),
-    ({"model": "tnp"}, attention, "_attend", attention._attend),
+    ({"model": "tnp"}, attention, "_attend", attention._attend_by_hand),
 ]
 
 for options, module, name, by_hand in CASES:

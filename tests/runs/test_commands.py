@@ -70,6 +70,7 @@ def test_evaluate_repeats_the_runs_scores_and_runs_a_suite(finished_run, capsys)
         npcurr.evaluate(finished_run, tasks="plugins:PLANES")
 
 
+@pytest.mark.slow
 def test_the_example_sampler_and_family(tmp_path):
     run = train(tmp_path, strategy="hardest_first:HardestFirst+genetic", tasks="springs:SPRINGS")
     assert list(run.summary["curriculum"]["kinds"]) == ["spring, noise 0.01", "spring, noise 0.2"]

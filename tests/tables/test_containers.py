@@ -103,6 +103,7 @@ def tables(draw):
     return frames, [frame.iloc[draw(st.permutations(frame.index.tolist()))] for frame in frames]
 
 
+@pytest.mark.slow
 @settings(max_examples=15, phases=[Phase.generate])
 @given(tables(), st.permutations(list(CONTAINERS)))
 def test_every_container_gives_the_same_predictions(model, tables, partners):

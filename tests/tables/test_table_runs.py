@@ -10,6 +10,7 @@ import pytest
 import npcurr
 from growth_curves import plants
 from npcurr.cli import main
+from npcurr.experiments.runs.results import Summary
 from plugins import Interrupting
 from small_runs import outcome
 
@@ -79,7 +80,9 @@ def test_training_ends_with_a_comparison_that_evaluate_repeats(run, file, capsys
     assert rows["mass | mixed | model"]["rmse"] < 0.2
     assert npcurr.evaluate(run)["mass | mixed | model"] == rows["mass | mixed | model"]
     main(["evaluate", str(run.path), "--data", str(file)])
-    assert "height, forecasting, on 61 held-out series: on CRPS it" in capsys.readouterr().out
+    verdict = Summary.from_json(run.summary).comparison.verdicts[0]
+    assert str(verdict).startswith("height, forecasting, on 61 held-out series: ")
+    assert str(verdict) in capsys.readouterr().out
 
 
 def test_predict_answers_each_row_in_order(run, tmp_path, capsys):

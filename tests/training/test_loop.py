@@ -33,6 +33,7 @@ def test_strategies_share_weights_and_pool_and_part_after_the_burn_in():
     assert not np.allclose(weights(run_to_end(uniform)), weights(run_to_end(biased)))
 
 
+@pytest.mark.slow
 def test_two_devices_and_an_uneven_batch_agree_with_one_device():
     one, two = (run_to_end(trainer(devices=count, batch_size=11, steps=10)) for count in (1, 2))
     np.testing.assert_allclose(weights(one), weights(two), atol=1e-4)
@@ -54,11 +55,13 @@ def trained():
     )
 
 
+@pytest.mark.slow
 def test_the_default_recipe_learns_from_the_context(trained):
     _, tasks = next(catalogue.FAMILIES.test_batches())
     assert score(predictions(trained.predictor(), [tasks])).nll < 0.3
 
 
+@pytest.mark.slow
 def test_evolved_tasks_are_harder_than_random_ones_on_fresh_points(trained):
     pool, rng, model = (
         trainer(
@@ -81,6 +84,7 @@ def test_evolved_tasks_are_harder_than_random_ones_on_fresh_points(trained):
     assert errors[:24].mean() > 1.5 * errors[24:].mean()
 
 
+@pytest.mark.slow
 def test_the_archive_breeds_what_is_left_to_learn_and_not_noise(trained):
     model, run = trained.predictor(), trainer(strategy="genetic", tasks="junk", round_share=1.0)
     for step in range(0, 40, 8):

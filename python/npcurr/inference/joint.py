@@ -65,10 +65,10 @@ def _by_chaining(
 ) -> np.ndarray:
     """Blocks grow as the drawn points close in, so the passes are logarithmic in their number."""
     given, targets = query.x_context.shape[1], query.x.shape[1]
-    limit = _CHAINED_POINTS[query.x.shape[-1] > 1]
+    limit = _CHAINED_POINTS[predictor.scaling.widths[0] > 1]
     # The last few draws are not worth doubling the padded context.
     most = getattr(predictor.model, "most_context", MOST_CONTEXT_POINTS)
-    chained = min(limit, min(context_bucket(given + limit // 2), most) - given, targets)
+    chained = min(limit, min(context_bucket(given + limit // 2 + 1), most) - given, targets)
     is_shared = (query.x == query.x[:1]).all()
     order = np.array([_coarse_to_fine(x, rng) for x in (query.x[:1] if is_shared else query.x)])
     order = np.resize(order, (count * len(query.x), targets))[..., None]

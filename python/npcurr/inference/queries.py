@@ -142,7 +142,7 @@ def refuse_far(name: str, is_bad: np.ndarray, hint: str = "") -> None:
 
 def context_bucket(points: int) -> int:
     """Each new shape costs a compilation, so lengths are rounded up to a few."""
-    return next((size for size in (16, 64, 256) if points <= size), next_power_of_two(points))
+    return next((size for size in (16, 64) if points <= size), next_power_of_two(points))
 
 
 def target_bucket(targets: int, context: int) -> int:

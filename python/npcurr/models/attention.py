@@ -4,15 +4,14 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from npcurr.models.layers import Dense
+from npcurr.models.layers import HAND_GRADIENTS_PAY, Dense
 
 HEADS = 4
 _HIDDEN = -1e9
 _PAIRS_AT_ONCE = 2**16
 
 
-@jax.custom_vjp
-def _attend(query: jax.Array, key: jax.Array, value: jax.Array) -> jax.Array:
+def _attend_plainly(query: jax.Array, key: jax.Array, value: jax.Array) -> jax.Array:
     """softmax(query @ key.T) @ value, with the sums along rows done by the same matrix product."""
     return _attend_forward(query, key, value)[0]
 
@@ -23,7 +22,7 @@ def _with_ones(value: jax.Array) -> jax.Array:
 
 def _attend_forward(query: jax.Array, key: jax.Array, value: jax.Array) -> tuple[jax.Array, tuple]:
     logits = query @ key.mT
-    weights = jnp.exp(logits - logits.max(-1, keepdims=True))
+    weights = jnp.exp(logits - jax.lax.stop_gradient(logits.max(-1, keepdims=True)))
     sums = weights @ _with_ones(value)
     total = sums[..., -1:]
     out = sums[..., :-1] / total
@@ -43,7 +42,9 @@ def _attend_backward(saved: tuple, grad: jax.Array) -> tuple[jax.Array, jax.Arra
     return logits @ key, _transposed_times(logits, query), _transposed_times(weights, grad)
 
 
-_attend.defvjp(_attend_forward, _attend_backward)
+_attend_by_hand = jax.custom_vjp(_attend_plainly)
+_attend_by_hand.defvjp(_attend_forward, _attend_backward)
+_attend = _attend_by_hand if HAND_GRADIENTS_PAY else _attend_plainly
 
 
 def _attend_in_blocks(query: jax.Array, key: jax.Array, value: jax.Array) -> jax.Array:

@@ -16,8 +16,8 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 _NORM_EPSILON = 1e-6
 _LEAK = 0.01
 _CENTRED = "centred"
-_HAND_GRADIENTS_PAY = jax.__version_info__ < (0, 12)
-"""From that release on, XLA's own are the faster: see benches/gradients.py."""
+HAND_GRADIENTS_PAY = jax.__version_info__ < (0, 12)
+"""From that release on, XLA's own are as fast or faster: see benches/gradients.py."""
 
 
 def _row_means(rows: jax.Array, weights: jax.Array | None = None) -> jax.Array:
@@ -49,7 +49,7 @@ def _affine_backward(saved: Any, grad: jax.Array) -> Any:
 
 _affine_by_hand = jax.custom_vjp(_affine_plainly)
 _affine_by_hand.defvjp(_affine_forward, _affine_backward)
-_affine = _affine_by_hand if _HAND_GRADIENTS_PAY else _affine_plainly
+_affine = _affine_by_hand if HAND_GRADIENTS_PAY else _affine_plainly
 
 
 def _map_last_axis(h: jax.Array, kernel: jax.Array, bias: jax.Array) -> jax.Array:
@@ -85,7 +85,7 @@ def _normalise_plainly(rows: jax.Array, scale: jax.Array, shift: jax.Array, leak
 
 _normalise_by_hand = jax.custom_vjp(_normalise_plainly, nondiff_argnums=(3,))
 _normalise_by_hand.defvjp(_normalise_forward, _normalise_backward)
-_normalise = _normalise_by_hand if _HAND_GRADIENTS_PAY else _normalise_plainly
+_normalise = _normalise_by_hand if HAND_GRADIENTS_PAY else _normalise_plainly
 
 
 def _centred(weights: jax.Array) -> jax.Array:
