@@ -66,8 +66,8 @@ def _by_chaining(
     """Blocks grow as the drawn points close in, so the passes are logarithmic in their number."""
     given, targets = query.x_context.shape[1], query.x.shape[1]
     limit = _CHAINED_POINTS[predictor.scaling.widths[0] > 1]
-    # The last few draws are not worth doubling the padded context.
     most = getattr(predictor.model, "most_context", MOST_CONTEXT_POINTS)
+    # The last few draws are not worth doubling the padded context.
     chained = min(limit, min(context_bucket(given + limit // 2 + 1), most) - given, targets)
     is_shared = (query.x == query.x[:1]).all()
     order = np.array([_coarse_to_fine(x, rng) for x in (query.x[:1] if is_shared else query.x)])
