@@ -13,6 +13,7 @@ from step import BLOCK, block
 from timing import seconds_each
 
 CASES = [
+    ({"preset": "mihai2024"}, layers, "_affine", layers._affine_by_hand),
     ({"preset": "mihai2024"}, layers, "_normalise", layers._normalise_by_hand),
     ({"model": "tnp"}, attention, "_attend", attention._attend_by_hand),
 ]

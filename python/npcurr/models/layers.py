@@ -29,8 +29,31 @@ def _column_sums(rows: jax.Array) -> jax.Array:
     return jnp.ones(len(rows), rows.dtype) @ rows
 
 
+def _affine_plainly(rows: jax.Array, kernel: jax.Array, bias: jax.Array) -> jax.Array:
+    return rows @ kernel + bias
+
+
+def _affine_forward(rows: jax.Array, kernel: jax.Array, bias: jax.Array) -> Any:
+    return _affine_plainly(rows, kernel, bias), (rows, kernel)
+
+
+def _affine_backward(saved: Any, grad: jax.Array) -> Any:
+    rows, kernel = saved
+    if grad.shape[1] < rows.shape[1]:
+        # Transposing is slow, so the narrower factor takes it. XLA would swap them back.
+        kernel_grad = jax.lax.optimization_barrier(grad.T @ rows).T
+    else:
+        kernel_grad = rows.T @ grad
+    return grad @ kernel.T, kernel_grad, _column_sums(grad)
+
+
+_affine_by_hand = jax.custom_vjp(_affine_plainly)
+_affine_by_hand.defvjp(_affine_forward, _affine_backward)
+_affine = _affine_by_hand if HAND_GRADIENTS_PAY else _affine_plainly
+
+
 def _map_last_axis(h: jax.Array, kernel: jax.Array, bias: jax.Array) -> jax.Array:
-    return (h.reshape(-1, h.shape[-1]) @ kernel + bias).reshape(*h.shape[:-1], len(bias))
+    return _affine(h.reshape(-1, h.shape[-1]), kernel, bias).reshape(*h.shape[:-1], len(bias))
 
 
 def _normalise_forward(rows: jax.Array, scale: jax.Array, shift: jax.Array, leaky: bool) -> Any:
