@@ -1,7 +1,6 @@
 """Layers that the models share.
 
-LayerNorm's sums along rows and columns are written as matrix products, because XLA's reductions on
-a CPU are far slower than its products.
+LayerNorm's sums along rows are written as matrix products, which XLA runs faster on a CPU.
 """
 
 import functools
@@ -25,10 +24,6 @@ def _row_means(rows: jax.Array, weights: jax.Array | None = None) -> jax.Array:
     return (rows @ (jnp.ones(width, rows.dtype) if weights is None else weights))[:, None] / width
 
 
-def _column_sums(rows: jax.Array) -> jax.Array:
-    return jnp.ones(len(rows), rows.dtype) @ rows
-
-
 def _affine_plainly(rows: jax.Array, kernel: jax.Array, bias: jax.Array) -> jax.Array:
     return rows @ kernel + bias
 
@@ -44,7 +39,7 @@ def _affine_backward(saved: Any, grad: jax.Array) -> Any:
         kernel_grad = jax.lax.optimization_barrier(grad.T @ rows).T
     else:
         kernel_grad = rows.T @ grad
-    return grad @ kernel.T, kernel_grad, _column_sums(grad)
+    return grad @ kernel.T, kernel_grad, grad.sum(0)
 
 
 _affine_by_hand = jax.custom_vjp(_affine_plainly)
@@ -71,11 +66,8 @@ def _normalise_backward(leaky: bool, saved: Any, grad: jax.Array) -> Any:
         grad = jnp.where(out >= 0, grad, _LEAK * grad)
     product = grad * rows
     along_rows = _row_means(product, scale) * inverse_rms * inverse_rms
-    return (
-        inverse_rms * (grad * scale - rows * along_rows),
-        inverse_rms[:, 0] @ product,
-        _column_sums(grad),
-    )
+    rows_grad = inverse_rms * (grad * scale - rows * along_rows)
+    return rows_grad, inverse_rms[:, 0] @ product, grad.sum(0)
 
 
 def _normalise_plainly(rows: jax.Array, scale: jax.Array, shift: jax.Array, leaky: bool) -> Any:

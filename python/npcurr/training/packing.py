@@ -4,6 +4,7 @@ import math
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from npcurr.models.base import Params
 
@@ -33,10 +34,13 @@ class Packing:
 
     def unpack(self, packed: Packed) -> Params:
         """The named parameters, from JAX or NumPy arrays."""
-        used = dict.fromkeys(packed, 0)
-        leaves = []
-        for group, shape in zip(self._groups, self._shapes, strict=True):
-            start = used[group]
-            used[group] += math.prod(shape) if group == REST else 1
-            leaves.append(packed[group][start : used[group]].reshape(shape))
-        return jax.tree.unflatten(self._structure, leaves)
+        pieces = {group: iter(self._pieces(group, whole)) for group, whole in packed.items()}
+        leaves = zip(self._groups, self._shapes, strict=True)
+        return self._structure.unflatten(next(pieces[group]).reshape(to) for group, to in leaves)
+
+    def _pieces(self, group: str, whole: jax.Array) -> list[jax.Array]:
+        """By one split, whose gradient is one concatenation; slices would each need padding."""
+        sizes = [
+            math.prod(to) for of, to in zip(self._groups, self._shapes, strict=True) if of == group
+        ]
+        return whole.__array_namespace__().split(whole.ravel(), np.cumsum(sizes[:-1], dtype=int))
