@@ -132,6 +132,13 @@ def test_a_curve_that_has_levelled_off_does_not_climb_again():
     assert late == pytest.approx(y[:, -1].mean(), rel=0.2)
 
 
+def test_a_trend_that_goes_on_stays_within_the_interval():
+    rng = np.random.default_rng(0)
+    y = rng.normal(50, 3, (40, 1)) + 5 * np.arange(20) + rng.normal(0, 0.5, (40, 20))
+    found = forecast(source_of(as_table(y[:, :8])), y, 8)
+    assert (abs(found.cdf(y[:, 8:]) - 0.5) < 0.45).mean(0).min() > 0.8
+
+
 def test_rare_spikes_are_in_the_mean_but_not_the_median():
     rng = np.random.default_rng(0)
     y = np.where(rng.random((300, 8)) < 0.03, rng.poisson(75, (300, 8)), rng.poisson(0.3, (300, 8)))
@@ -167,7 +174,13 @@ def test_one_wild_value_captures_neither_the_scaling_nor_the_fit(wild):
 
 
 @pytest.mark.parametrize(
-    "y", [np.full((9, 4), 5.0), np.zeros((9, 1)), np.arange(9.0)[:, None] * [1, 1]]
+    "y",
+    [
+        np.full((9, 4), 5.0),
+        np.full((9, 4), 0.1),
+        np.zeros((9, 1)),
+        np.arange(9.0)[:, None] * [1, 1],
+    ],
 )
 def test_series_that_never_change_are_predicted_not_to(y):
     found = forecast(source_of(as_table(y)), y[:, [0, 0]], 1)

@@ -138,7 +138,7 @@ def _table_constants(prior: Mapping[str, np.ndarray]) -> dict[str, Any]:
     speeds = zeros(width, STRETCHES) - prior["log_lengths"][..., None]
     kernel = Kernel(amplitudes, loadings, speeds, zeros(2), zeros(0))
     nothing = (0 * weights[..., None], 0 * weights)
-    populations = Population(weights, *nothing, kernel, zeros(2, 0), zeros(), zeros(), zeros())
+    populations = Population(weights, *nothing, kernel, zeros(2, 0), *[zeros()] * 4)
     swing = np.sqrt(heights.var(-1).sum(-1) + 0.01)
     bounds = np.repeat([[-np.inf], [np.inf]], outputs, 1)
     return Constants(
@@ -152,7 +152,8 @@ def _network(old: Mapping[str, Any]) -> dict[str, Any]:
         return {"class": name}
     found = {"class": _FORMAT_1_CLASSES[name]} | {k: old[k] for k in ("width", "depth", "max_std")}
     if name == "tnp":
-        return found | {"largest_count": float("inf"), "neighbours": 0}
+        gaussian = {"class": "npcurr.models.heads:GaussianHead"}
+        return found | {"largest_count": float("inf"), "neighbours": 0, "distribution": gaussian}
     latent = {} if name == "cnp" else {key: old[key] for key in ("kl_weight", "posterior")}
     return found | latent | {"initialisation": old["init"], "counts_context": False}
 

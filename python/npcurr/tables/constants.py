@@ -131,11 +131,12 @@ def _no_steeper_than_of_late(population: Population, knots: np.ndarray, last: fl
     # The design begins with the level, a slope for each x, and the first x's ramps.
     ramps, overall = 1 + len(knots) + np.arange(len(gaps)), weights[1]
     slopes, late = overall + weights[ramps] / gaps, slice(3 * inside // 4, max(inside, 1))
-    limits = np.sort([0, np.average(slopes[late], weights=gaps[late])])
+    trend = np.average(slopes[late], weights=gaps[late])
+    limits = np.sort([0, trend])
     slopes[inside:], onward = slopes[inside:].clip(*limits), np.clip(overall, *limits)
     weights[:2] = weights[0] + (overall - onward) * edges[0], onward
     weights[ramps] = (slopes - onward) * gaps
-    return population._replace(weights=weights)
+    return population._replace(weights=weights, trend=trend)
 
 
 def _stacked(populations: Sequence[Population], axis: int) -> Population:

@@ -84,6 +84,8 @@ class Features(NamedTuple):
     unknown: Any
     beyond: Any
     """How far the first x lies past the last knot."""
+    damped_beyond: Any
+    """How much of that the mean's slope counts."""
 
 
 def _is_gap(knots: Any) -> Any:
@@ -182,4 +184,5 @@ def features(layout: Layout, knots: Any, inputs: Any) -> Features:
         angles,
         unknown,
         (x[..., 0] - knots[0, -1]).clip(0),
+        (_damped(x, knots)[..., 0] - knots[0, -1]).clip(0),
     )

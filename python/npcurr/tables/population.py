@@ -15,6 +15,8 @@ from npcurr.tables.features import Features
 from npcurr.tables.kernel import Kernel, Parts
 
 _JITTER = 1e-6
+_TREND_DOUBT = 0.7
+"""A trend that goes on then stays just within the 90% interval."""
 
 
 def _whitener(matrix: jax.Array) -> jax.Array:
@@ -82,6 +84,8 @@ class Population(NamedTuple):
     """[2, covariates]: what not knowing one adds to a series' level, and to its noise."""
     drift: Any
     """The variance that the mean gains for each unit of x past the last knot."""
+    trend: Any
+    """The mean's slope in the first x, over the last quarter of training."""
     tail: Any
     """1 over the degrees of freedom; 0 gives a Gaussian process."""
     leniency: Any
@@ -90,7 +94,13 @@ class Population(NamedTuple):
     def _points(self, seen: Features) -> _Points:
         xp, mean = seen.design.__array_namespace__(), seen.design @ self.weights
         parts = kernels.parts(self.kernel, seen, seen.design @ self.guide)
-        doubts = [seen.design @ self.weight_errors, seen.unknown * self.unknown_stds[0]]
+        # The mean levels off past the last knot, but the trend may well go on.
+        left_out = self.trend * seen.beyond - self.weights[1] * seen.damped_beyond
+        doubts = [
+            seen.design @ self.weight_errors,
+            seen.unknown * self.unknown_stds[0],
+            _TREND_DOUBT * left_out[..., None],
+        ]
         parts = parts._replace(curves=xp.concatenate([parts.curves, *doubts], axis=-1))
         noise = kernels.variances(parts)[1] + seen.unknown @ self.unknown_stds[1] ** 2
         return _Points(

@@ -308,6 +308,7 @@ class Fit:
             kernel._replace(amplitudes=amplitudes),
             np.array([~varying, varying]) * effects.std(1),
             np.square(rises).sum() / max(np.ptp(self._knots[0]), 1),
+            0.0,
             1 / self.freedom,
             _LENIENCY,
         )
