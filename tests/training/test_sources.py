@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from npcurr import InputError
-from npcurr.tasks import ArrayTasks, Simulator, SourceOptions, catalogue
+from npcurr.tasks import ArrayTasks, Component, Simulator, SourceOptions, TaskSet, catalogue
+from npcurr.tasks.families import SLOPE, sinusoid
 from npcurr.tasks.ragged import from_arrays
 from npcurr.tasks.transforms import Standardise
 
@@ -121,6 +122,37 @@ def test_scaling_does_not_depend_on_the_order_or_period_of_the_rows():
     fitted, of_sorted = Standardise.fit(rows), Standardise.fit(np.sort(rows, 0))
     assert fitted.scale == pytest.approx(rows.std(), rel=0.01)
     assert fitted.scale == pytest.approx(of_sorted.scale, rel=1e-9)
+
+
+@pytest.mark.parametrize("level", [0.1, 0.7, 1e9 + 0.1])
+def test_rounding_is_not_taken_for_the_spread_of_a_constant(level):
+    y = np.full((10_000, 1), level)
+    assert Standardise.fit(y).scale == 1
+    y[::500] += 5
+    assert Standardise.fit(y).scale == pytest.approx(y.std())
+
+
+def test_as_many_fields_as_they_have_rows_are_still_fields():
+    x = np.stack(np.meshgrid(np.arange(8), np.arange(8)), -1)
+    assert ArrayTasks(x, np.ones((8, 8, 8))).grid.sides == (8, 8)
+    scattered = np.random.default_rng(0).random(x.shape)
+    assert ArrayTasks(scattered, np.ones((8, 8, 8))).widths == (2, 8)
+
+
+def test_a_source_tests_on_every_test_task_and_draws_the_first_batch_once():
+    asked = []
+    tasks = Simulator(lambda rng, n: asked.append(n) or (np.arange(4), rng.random((n, 4))), 1300)
+    source = tasks.source(SourceOptions(size=8))
+    asked.clear()
+    next(source.test_batches())
+    found = [batch.y for batch in source.test_batches()]
+    assert sum(asked) == 1300
+    np.testing.assert_equal(found, [one.y for _, one in source.task_set.test_batches()])
+
+
+def test_components_of_one_name_are_told_apart():
+    waves = TaskSet([Component(sinusoid(1, 1)), Component(SLOPE), Component(sinusoid(1, 2))])
+    assert waves.source(SourceOptions(size=8)).labels == ["sinusoid (1)", "slope", "sinusoid (2)"]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """Searches the genes' space for the tasks that a run's model does worst on."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import jax
@@ -24,8 +23,7 @@ def write_weaknesses(folder: Path, trainer: Trainer) -> None:
     source, rng = trainer.source, seeds.generator(0, "weaknesses")
     if not (isinstance(source, RenewableSource) and source.task_set.genes):
         return
-    own = source.task_set
-    clean = replace(own, components=own.test_components or own.components)
+    own, clean = source.task_set, source.task_set.tested
     found = [("chance", clean, clean.random_genomes(_RANDOM_TASKS, rng))]
     if isinstance(trainer.pool, Explorer):
         found.append(("evolution", own, trainer.pool.hardest()))
@@ -48,4 +46,4 @@ def _genes(task_set: TaskSet, genomes: np.ndarray) -> pd.DataFrame:
         for gene, own in zip(component.family.genes, values.T, strict=True):
             name = prefix + gene.name + " (gene)" * (gene.name in NOT_GENES)
             columns[name] = np.where(active == index, own, columns.get(name, np.nan))
-    return pd.DataFrame(columns).assign(kind=[task_set.components[i].label for i in active])
+    return pd.DataFrame(columns).assign(kind=np.array(task_set.labels)[active])

@@ -11,6 +11,7 @@ import scipy
 from npcurr.errors import InputError
 from npcurr.models.censored import Censored
 from npcurr.models.distributions import Distribution, Gaussian, Mixture, backend_of
+from npcurr.tasks.transforms import spread
 
 _FARTHEST = 1e6
 """In the model's units. Squares of such values, summed over a series, still fit float32."""
@@ -158,10 +159,10 @@ def y_bounds(y: np.ndarray, names: Sequence[str], stated: Sequence[float]) -> np
     return np.repeat(np.reshape(stated, (2, 1)), len(most), 1).astype(float)
 
 
-def logarithm(centre: Any, spread: Any) -> BoxCox:
-    """The curve (log y − centre) / spread, as far as float32 goes."""
+def logarithm(centre: Any, scale: Any) -> BoxCox:
+    """The curve (log y − centre) / scale, as far as float32 goes."""
     unit = np.exp(centre)
-    return BoxCox(0 * unit, 0 * unit, unit, 1e-12 * unit, 1e12 * unit, 0 * unit, spread)
+    return BoxCox(0 * unit, 0 * unit, unit, 1e-12 * unit, 1e12 * unit, 0 * unit, scale)
 
 
 class WarpFamily:
@@ -174,7 +175,7 @@ class WarpFamily:
         # A hundred levels tell the mean and spread of any curve's image.
         levels = (np.arange(100) + 0.5) / 100
         self._typical = np.quantile(y, levels, method="nearest").clip(least, most)
-        self._std = self._typical.std() or y.std() or abs(self._median) or 1.0
+        self._std = spread(self._typical) or spread(y) or abs(self._median) or 1.0
         self._last = max(2 * y.max() - self._median, self._median + self._std)
         positive = y[y > 0]
         if 0 <= least < 20 * self._std and len(positive):
@@ -193,7 +194,7 @@ class WarpFamily:
     def logarithm(self) -> BoxCox:
         """For positive values."""
         logs = np.log(self._typical)
-        return logarithm(logs.mean(), logs.std() or 1.0)._replace(last=self._last)
+        return logarithm(logs.mean(), spread(logs) or 1.0)._replace(last=self._last)
 
     def curve(self, numbers: np.ndarray) -> BoxCox:
         origin = self._floor - self._std * np.exp(numbers[1])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import logging
 import zipfile
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ from npcurr.arithmetic import ceil_divide
 from npcurr.errors import InputError
 from npcurr.tasks.batch import Tasks
 from npcurr.tasks.grids import Grid, GridSource
-from npcurr.tasks.ragged import Ragged, as_even, from_arrays
+from npcurr.tasks.ragged import Ragged, even_readings, from_arrays
 from npcurr.tasks.source import Observed, Source, SourceOptions, with_spare_rows
 from npcurr.tasks.splits import Split
 from npcurr.tasks.transforms import Ranges, Standardise
@@ -47,9 +48,10 @@ class ArrayTasks:
     def __init__(self, x: Any, y: Any, *, held_out: float = 0.1) -> None:
         if not (isinstance(held_out, int | float) and 0 <= held_out < 1):
             raise InputError(f"held_out must be at least 0 and below 1, got {held_out!r}")
-        even = as_even(x, y)
-        self.grid = even and Grid.find(*even)
-        self._tasks: Any = self.grid or from_arrays(*even or (x, y))
+        # N fields of N by N could also be N tasks of N points, each with N outputs.
+        even = even_readings(x, y)
+        self.grid = next(filter(None, itertools.starmap(Grid.find, even)), None)
+        self._tasks: Any = self.grid or from_arrays(*even[0] if even else (x, y))
         self._lengths = self._tasks.lengths
         present = np.flatnonzero(self._lengths)
         if empty := len(self) - len(present):

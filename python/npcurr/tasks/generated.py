@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -55,7 +56,7 @@ class GeneratedSource(RenewableSource):
             options.resplit and not task_set.gap,
             task_set.ragged,
         )
-        self.labels = [component.label for component in task_set.components]
+        self.labels = task_set.labels
 
         rng = seeds.generator(options.seed, "tasks")
         genomes = task_set.random_genomes(self.size, rng)
@@ -83,8 +84,14 @@ class GeneratedSource(RenewableSource):
         for places in in_chunks(np.arange(len(slots)), self.task_set.points):
             yield Observed(places, *self.arrays(slots[places]))
 
+    @cached_property
+    def _first_test_batch(self) -> Tasks:
+        """A run's curve, scores and picture all use it, and a simulator may be slow."""
+        return next(self.task_set.test_batches())[1]
+
     def test_batches(self) -> Iterator[Tasks]:
-        return (tasks for _, tasks in self.task_set.test_batches())
+        yield self._first_test_batch
+        yield from (tasks for _, tasks in self.task_set.test_batches(skip=1))
 
     def state_dict(self, with_points: bool) -> dict[str, Any]:
         """The points themselves, since another machine or NumPy might not draw the same again."""

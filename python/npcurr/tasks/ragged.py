@@ -1,6 +1,7 @@
 """Tasks of unequal length as flat rows and offsets, so that memory follows the points."""
 
 import hashlib
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
@@ -81,8 +82,8 @@ def from_arrays(x: Any, y: Any) -> Ragged:
 
     `ArrayTasks` describes the shapes.
     """
-    even = as_even(x, y)
-    x_rows, y_rows, lengths = _rows(*even) if even else _uneven_rows(x, y)
+    even = even_readings(x, y)
+    x_rows, y_rows, lengths = _rows(*even[0]) if even else _uneven_rows(x, y)
     if not (x_rows.size and y_rows.size):
         raise InputError("x and y hold no points")
     task = np.repeat(np.arange(len(lengths)), lengths)
@@ -129,16 +130,20 @@ def _numbers(name: str, values: Any) -> np.ndarray:
         raise InputError(f"{name} is not an array of real numbers: {error}") from error
 
 
-def as_even(x: Any, y: Any) -> tuple[np.ndarray, np.ndarray] | None:
-    """x as [1 or tasks, points, width] and y as [tasks, points, width]; None if lengths differ.
+def even_readings(x: Any, y: Any) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The ways to read x as [1 or tasks, points, width] and y as [tasks, points, width], the
+    likeliest first; none if lengths differ.
 
     The points' axes are those that x and y share. Either may lack its last axis, the width.
     """
     if _is_uneven(x) or _is_uneven(y):
-        return None
+        return []
     x, y = _numbers("x", x), _numbers("y", y)
     readings = [
-        (points, y_width, own)
+        (
+            x.reshape(*(own or (1,)), math.prod(points), -1 if x.size else 0),
+            y.reshape(len(y), math.prod(points), *y_width),
+        )
         for points, y_width in [(y.shape[1:-1], y.shape[-1:]), (y.shape[1:], (1,))]
         for own in (y.shape[:1], (1,), ())
         if points and (x.shape[:-1] == (*own, *points) or x.shape == (*own, *points))
@@ -148,10 +153,7 @@ def as_even(x: Any, y: Any) -> tuple[np.ndarray, np.ndarray] | None:
             f"x has shape {x.shape} and y has shape {y.shape}, but y must be [tasks, points, "
             "width], and x the same or [points, width] if it serves all tasks"
         )
-    points, (y_width,), own = readings[0]
-    count = int(np.prod(points))
-    x = x.reshape(*(own or (1,)), count, -1 if x.size else 0)
-    return x, y.reshape(len(y), count, y_width)
+    return readings
 
 
 def _rows(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -167,8 +169,8 @@ def _uneven_rows(x: Any, y: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     for number, (task_x, task_y) in enumerate(zip(x, y, strict=True)):
         task_x, task_y = _numbers("x", task_x), _numbers("y", task_y)
         try:
-            even = as_even(task_x[None], task_y[None]) if task_y.size else None
-            tasks.append(even and _rows(*even))
+            even = even_readings(task_x[None], task_y[None]) if task_y.size else []
+            tasks.append(_rows(*even[0]) if even else None)
         except InputError:
             raise InputError(
                 f"task {number} has x of shape {task_x.shape} but y of shape {task_y.shape}"

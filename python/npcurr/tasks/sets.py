@@ -57,8 +57,22 @@ class TaskSet:
     """Whether tasks may be padded with NaN."""
 
     def __repr__(self) -> str:
-        labels = "; ".join(component.label for component in self.components)
+        labels = "; ".join(self.labels)
         return f"TaskSet({labels}: {self.context} context and {self.targets} target points)"
+
+    @property
+    def labels(self) -> list[str]:
+        """The components', numbered where they would be the same."""
+        own = [component.label for component in self.components]
+        return [
+            f"{label} ({own[: place + 1].count(label)})" if own.count(label) > 1 else label
+            for place, label in enumerate(own)
+        ]
+
+    @property
+    def tested(self) -> "TaskSet":
+        """What the test tasks are drawn from."""
+        return replace(self, components=self.test_components or self.components)
 
     @property
     def split(self) -> Split:
@@ -152,10 +166,10 @@ class TaskSet:
             rng.random((len(x), 2)), present_points(y), lambda ranks: rows_at(x, y, ranks)
         )
 
-    def test_batches(self) -> Iterator[tuple[np.ndarray, Tasks]]:
+    def test_batches(self, skip: int = 0) -> Iterator[tuple[np.ndarray, Tasks]]:
         """The test genomes and tasks, a part at a time. They depend on the task set alone."""
-        clean = replace(self, components=self.test_components or self.components)
-        for start in range(0, self.test_tasks, _TEST_BATCH):
+        clean = self.tested
+        for start in range(skip * _TEST_BATCH, self.test_tasks, _TEST_BATCH):
             rng = seeds.generator(0, "test", start)
             genomes = clean.random_genomes(min(_TEST_BATCH, self.test_tasks - start), rng)
             yield genomes, clean.draw_tasks(genomes, rng)

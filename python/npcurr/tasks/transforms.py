@@ -55,6 +55,11 @@ class Standardise:
         return distribution.rescaled(self.centre, self.scale)
 
 
+def spread(values: np.ndarray) -> float:
+    """The standard deviation, or 0 where rounding alone makes it more, as for 0.1 repeated."""
+    return float(values.std()) if np.ptp(values) > 4 * np.spacing(abs(values.max())) else 0.0
+
+
 def _centre_and_scale(column: np.ndarray) -> tuple[float, float]:
     column = column[~np.isnan(column)].astype(np.float64, copy=False)
     if not len(column):
@@ -62,7 +67,7 @@ def _centre_and_scale(column: np.ndarray) -> tuple[float, float]:
     # A short column has no outer 1%, so its two extremes stand for that.
     tail = max(_TAIL_SHARE, 1 / len(column)) if len(column) > 10 else 0
     inner = column.clip(*np.quantile(column, [tail, 1 - tail], method="nearest"))
-    return inner.mean(), inner.std() or column.std() or 1.0
+    return inner.mean(), spread(inner) or spread(column) or 1.0
 
 
 class Scaling(NamedTuple):
