@@ -5,8 +5,11 @@ import pytest
 import npcurr
 from npcurr.cli import main
 from npcurr.experiments.studies.executors import worker_shares
+from npcurr.experiments.studies.folder import StudyFolder
 from npcurr.experiments.studies.options import Design
 from npcurr.experiments.studies.plan import Arm, make_plan
+from npcurr.experiments.studies.runner import Inputs
+from small_tables import long_table
 
 PAIR = ["uniform", "replay"]
 
@@ -58,6 +61,21 @@ def test_strategies_differ_in_nothing_else(rival, stream):
     assert first.model_copy(update={"strategy": rival}) == second
     assert first.stream is stream
     assert plan.seeds == list(range(5, 15))
+
+
+def test_any_further_strategy_joins_the_same_study():
+    def path(variants):
+        return StudyFolder.default_path(make_plan(variants, Design(), {}))
+
+    assert path(PAIR) == path([*PAIR, "genetic"]) == path(["fresh", "genetic"])
+    assert path(PAIR) != path({"usual": {}, "small": {"pool_size": 4096}})
+
+
+def test_variants_of_one_table_keep_their_own_bounds():
+    table = {"data": long_table(), "id": "id", "x": "x", "y": "y"}
+    plan = make_plan({"free": {}, "bounded": {"y_range": [0, 50]}}, Design(), table)
+    inputs = Inputs(())
+    assert [inputs.tasks(one).y_range for one in plan.variants.values()] == [[], [0, 50]]
 
 
 def test_each_variant_gets_its_own_recipe(monkeypatch):

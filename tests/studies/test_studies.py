@@ -278,3 +278,7 @@ def test_a_report_names_the_genes_and_the_tasks_that_the_model_is_weakest_on(tmp
     worst = pd.read_csv(run.path / "weaknesses.csv")
     assert "the gene “$noise<”" in text and worst.nll.is_monotonic_decreasing
     assert worst["$noise<"][:10].min() > 0.7 and (worst.found_by == "evolution").sum() == 75
+
+    flag = np.arange(len(worst)) % 2
+    worst.assign(flag=flag, nll=100 * flag).to_csv(run.path / "weaknesses.csv", index=False)
+    assert "the gene “flag”. At 1 the NLL is 100" in page_of(npcurr.report(run))[0]

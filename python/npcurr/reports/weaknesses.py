@@ -26,10 +26,11 @@ def section(folder: Path, groups: Groups) -> Section | None:
     random = frame[frame.found_by == "chance"]
     genes = [name for name in frame.columns.drop(NOT_GENES) if random[name].nunique() > 1]
     trends = {name: _trend(random, name) for name in genes}
-    genes = sorted(genes, key=lambda name: -trends[name].nll.std())[:_SHOWN_GENES]
+    genes = sorted(genes, key=lambda name: -trends[name].nll.std(ddof=0))[:_SHOWN_GENES]
     if not genes:
         return None
     top = trends[genes[0]].iloc[trends[genes[0]].nll.argmax()]
+    where = f"At {top.low:.3g}" if top.low == top.high else f"From {top.low:.3g} to {top.high:.3g}"
     worst = frame.head(_WORST_LISTED).dropna(axis=1, how="all")
     rows = [
         [row.found_by, row.kind, *(number(value, ".3g") for value in row.drop(NOT_GENES[1:]))]
@@ -39,9 +40,9 @@ def section(folder: Path, groups: Groups) -> Section | None:
     return Section(
         "Where the model is weakest",
         [
-            f"Under {label}, seed {seed}, the NLL depends most on the gene “{genes[0]}”. From "
-            f"{top.low:.3g} to {top.high:.3g} the NLL is {top.nll:.2f}, against "
-            f"{random.nll.mean():.2f} over all random tasks."
+            f"Under {label}, seed {seed}, the NLL depends most on the gene “{genes[0]}”. "
+            f"{where} the NLL is {top.nll:.2f}, against {random.nll.mean():.2f} over all random "
+            "tasks."
         ],
         [Table(header, rows, 2, "The worst tasks that were found.")],
         [
@@ -58,8 +59,10 @@ def section(folder: Path, groups: Groups) -> Section | None:
 
 
 def _trend(tasks: pd.DataFrame, gene: str) -> pd.DataFrame:
-    """The mean NLL in a few ranges of a gene, which hold equally many tasks."""
-    return tasks.groupby(pd.qcut(tasks[gene], _BINS, duplicates="drop"), observed=True).agg(
+    """The mean NLL at each of a gene's few values, or in ranges that hold equally many tasks."""
+    values = tasks[gene]
+    ranges = values if values.nunique() <= _BINS else pd.qcut(values, _BINS, duplicates="drop")
+    return tasks.groupby(ranges, observed=True).agg(
         low=(gene, "min"), centre=(gene, "mean"), high=(gene, "max"), nll=("nll", "mean")
     )
 

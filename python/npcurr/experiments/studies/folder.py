@@ -109,7 +109,7 @@ class StudyFolder:
     @staticmethod
     def default_path(plan: Plan) -> Path:
         """The same for the same settings, so that the same command continues the study."""
-        usual = Settings().stored()
+        usual, plan = Settings().stored(), plan.with_usual_pools()
         chosen = {name: value for name, value in plan.shared().items() if value != usual.get(name)}
         # More strategies join a study, but other variants may reuse its labels.
         others = [] if plan.varied() == ["strategy"] else list(map(plan.stored, plan.variants))
@@ -148,6 +148,8 @@ class StudyFolder:
     def _check_same(self, plan: Plan) -> None:
         """A variant that the study has must be as it was, and so must what all of them share."""
         old, both = self.plan, [label for label in plan.variants if label in self.plan.variants]
+        if not both:
+            old, plan = old.with_usual_pools(), plan.with_usual_pools()
         # Data may move; its fingerprint shows that it is the same.
         ignored = {"data"} | ({"tasks"} if any(plan.fingerprints.values()) else set())
         varied = {*old.varied(), *plan.varied()}

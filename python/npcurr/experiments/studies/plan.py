@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from npcurr import descriptions, files
 from npcurr.curricula import Genetic
 from npcurr.errors import InputError
 from npcurr.experiments import assembly, names
+from npcurr.experiments.recipes import SHORT_LIVED
 from npcurr.experiments.resolve import resolve, validate
 from npcurr.experiments.settings import Settings
 from npcurr.experiments.studies.options import Design
@@ -83,8 +84,19 @@ class Plan:
         varied = self.varied()
         return {k: value for k, value in self.stored(self.baseline).items() if k not in varied}
 
-    def settings_of(self, arm: Arm, seed: int) -> Settings:
-        settings = self.variants[arm.variant]
+    def with_usual_pools(self) -> "Plan":
+        """Without the smaller pool that `fresh` and `genetic` bring along, which nobody chose."""
+
+        def as_chosen(one: Settings) -> Settings:
+            renews = {"fresh", "genetic"} & set(descriptions.label(one.strategy).lower().split("+"))
+            is_implied = renews and one.pool_size == SHORT_LIVED["pool_size"]
+            return one.model_copy(update={"pool_size": Settings().pool_size}) if is_implied else one
+
+        return replace(self, variants={k: as_chosen(one) for k, one in self.variants.items()})
+
+    def settings_of(self, arm: Arm, seed: int, usable: Settings | None = None) -> Settings:
+        """`usable` is the arm's variant, with objects in place of their descriptions."""
+        settings = usable or self.variants[arm.variant]
         steps = max(1, round(settings.steps * arm.budget))
         if self.charge_passes and isinstance(pool := assembly.curriculum(settings).pool, Genetic):
             steps = _steps_beside_rounds(settings, pool, steps)

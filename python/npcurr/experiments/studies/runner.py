@@ -21,7 +21,7 @@ from npcurr.experiments.studies.plan import Plan
 from npcurr.text import duration
 from npcurr.training import signals
 
-_TABLE_SETTINGS = [*Table.model_fields, *Reading.model_fields]
+_TABLE_SETTINGS = [*Table.model_fields, *Reading.model_fields, "y_range"]
 
 
 def say(message: str, progress: bool) -> None:
@@ -91,7 +91,7 @@ def _jobs(study: StudyFolder, inputs: Inputs, illustrate: Any) -> Iterator[job.J
         except InputError as error:
             study.failures[name] = str(error)
             continue
-        settings = replace(plan, variants={arm.variant: usable}).settings_of(arm, seed)
+        settings = plan.settings_of(arm, seed, usable)
         # The tasks travel as they were read, so the table itself need not.
         settings = settings.model_copy(update={"data": descriptions.describe(settings.data)})
         yield job.Job(study.path.resolve(), name, settings, tasks, plan.suite_tasks, illustrate)

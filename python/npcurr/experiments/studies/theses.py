@@ -113,9 +113,10 @@ def expected_time(studies: Sequence[StudyFolder]) -> str:
         suites = sum(map(len, SUITES.values())) * study.plan.suite_tasks * _SUITE_TASK_SIZE
         for arm, _ in study.missing():
             settings = study.plan.variants[arm.variant]
-            points = settings.steps / settings.eval_every if settings.eval_every else 10
+            steps = settings.steps * arm.budget
+            points = steps / settings.eval_every if settings.eval_every else 10
             passes = points * settings.eval_tasks + suites
-            visits += settings.steps * settings.batch_size + passes / PASSES_IN_A_VISIT
+            visits += steps * settings.batch_size + passes / PASSES_IN_A_VISIT
     cores = core_count()
     expected = duration(visits * _CORE_SECONDS_FOR_A_VISIT / cores)
     return f"Expected time: about {expected} on {cores} of the CPU's cores; Ctrl-C saves and stops."
