@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,7 +23,7 @@ from npcurr.experiments.settings import Reading
 from npcurr.experiments.trained import Trained
 from npcurr.inference import joint
 from npcurr.inference.prediction import Prediction
-from npcurr.inference.queries import Query
+from npcurr.inference.queries import Query, as_numbers
 from npcurr.tables import options
 from npcurr.tables.comparison import Comparison
 from npcurr.tasks import ArrayTasks, Simulator, TaskSet
@@ -143,7 +143,7 @@ class TrainedModel(Trained):
                 "plot takes numbers as x; for dates, use predict_table(..., plot=FILE)"
             )
         parts = zip((x_context, y_context, x), (width, y_width, width), strict=True)
-        x_context, y_context, x = (np.asarray(v, float).reshape(1, -1, size) for v, size in parts)
+        x_context, y_context, x = (as_numbers("x", v).reshape(1, -1, size) for v, size in parts)
         return draw_task(self, Query(x_context, y_context, x), output, ax)
 
     def save(self, folder: str | PathLike) -> Path:
@@ -209,7 +209,7 @@ class TrainedModel(Trained):
 
     def score_tasks(self, tasks: Any = None, trust: Collection[str] = ()) -> dict[str, Scores]:
         """On the test tasks of its run, or of other tasks. Of other arrays, every task counts."""
-        own = self.settings
+        own, tasks = self.settings, fspath(tasks) if isinstance(tasks, PathLike) else tasks
         if tasks is None:
             own = assembly.with_objects(own, trust, {"tasks": None})
         name = descriptions.label(own.tasks if tasks is None else tasks)
@@ -240,6 +240,8 @@ class TrainedModel(Trained):
             raise InputError(
                 "this model was not trained on a table, so it has no columns or baselines"
             )
+        if data is None and reading:
+            raise InputError(f"{min(reading)} is not an option for scoring the run's own table")
         if data is None:
             tasks = assembly.tasks(assembly.with_objects(own, (), {"data": None}), self.metadata)
             assembly.check_same_tasks(tasks, self.metadata)
@@ -271,6 +273,6 @@ class TrainedModel(Trained):
 
     def _checked(self, name: str, y: Any) -> Any:
         is_known = self.settings.log_y and not isinstance(y, jax.Array)
-        if is_known and (np.asarray(y, float) <= 0).any():
+        if is_known and (as_numbers(name, y) <= 0).any():
             raise InputError(f"{name} must be positive: this model was trained with log_y")
         return y

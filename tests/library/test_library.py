@@ -22,7 +22,8 @@ import npcurr
 from npcurr import InputError
 from npcurr.cli import main
 from npcurr.curricula import ActiveBias, Genetic, Regret, Renewal, ScreenerNet, estimate_limits
-from npcurr.experiments import keywords
+from npcurr.experiments import assembly, keywords, names
+from npcurr.experiments.resolve import resolve
 from npcurr.experiments.runs import checkpoint
 from npcurr.experiments.settings import Settings
 from npcurr.experiments.studies.options import Design, Workers
@@ -30,7 +31,7 @@ from npcurr.genetic import GeneticAlgorithm
 from npcurr.inference import joint
 from npcurr.inference.predictor import Predictor
 from npcurr.inference.queries import Query
-from npcurr.models import Gaussian, NeuralProcess, TransformerProcess
+from npcurr.models import ConvolutionalProcess, Gaussian, NeuralProcess, TransformerProcess
 from npcurr.samplers import RegretSampler, UniformSampler
 from npcurr.tasks import ArrayTasks, Simulator
 from npcurr.tasks.transforms import Scaling, Standardise
@@ -130,6 +131,44 @@ def test_the_joint_density_is_the_chain_rule(lines):
     joint = lines.log_prob([], [], x, y)
     assert joint == pytest.approx((first.log_prob(y[:1]) + last.log_prob(y[2:])).item(), abs=1e-3)
     assert joint > np.nansum(lines.predict([], [], x).log_prob(y))
+
+
+def test_a_masked_value_is_a_missing_one(lines):
+    x, y = X[:3], np.array([0.1, np.nan, 0.2])
+    masked = np.ma.masked_equal([0.1, -999, 0.2], -999)
+    assert lines.log_prob([], [], x, masked) == lines.log_prob([], [], x, y)
+    prediction = lines.predict(x, y, x)
+    np.testing.assert_array_equal(prediction.crps(masked), prediction.crps(y))
+    listed = lines.predict(x, [masked[:, None]], x)
+    np.testing.assert_array_equal(listed.mean.ravel(), prediction.mean)
+    figure = lines.plot(x, masked)
+    assert figure.axes[0].get_ylim()[0] > -100
+    pyplot.close(figure)
+
+
+def test_arrays_are_scored_from_a_path(lines, tmp_path):
+    np.savez(tmp_path / "lines.npz", x=X, y=LINES)
+    (from_file,) = npcurr.evaluate(lines, tasks=tmp_path / "lines.npz").values()
+    assert [from_file] == list(npcurr.evaluate(lines, tasks=ArrayTasks(X, LINES)).values())
+
+
+@pytest.mark.parametrize("name", names.MODELS)
+def test_a_models_name_and_its_class_give_one_model(name):
+    assert assembly.model(resolve({"model": name})) == getattr(npcurr.models, names.MODELS[name])()
+
+
+def test_a_part_given_as_a_class_has_its_defaults():
+    as_classes, named = (
+        resolve({"strategy": one}) for one in ([Regret, Genetic], "regret+genetic")
+    )
+    assert assembly.curriculum(as_classes) == assembly.curriculum(named)
+    assert resolve({"strategy": Genetic}).pool_size == resolve({"strategy": "genetic"}).pool_size
+
+
+def test_an_option_may_repeat_what_an_object_holds():
+    objects = {"model": ConvolutionalProcess(resolution=(64,)), "strategy": Regret(focus=0.1)}
+    settings = resolve(objects | {"resolution": (64,), "focus": 0.1, "distribution": "mixture"})
+    assert assembly.curriculum(settings).sampler.focus == 0.1
 
 
 def test_dates_and_durations_are_seconds(lines):
@@ -403,6 +442,8 @@ npcurr.train(config={str(finished_run.path / "config.toml")!r}, out={str(tmp_pat
             "use fresh",
         ),
         (lambda: fit(model=TransformerProcess(depth=4), width=None), "depth is 1, but the model"),
+        (lambda: fit(strategy=Regret(), focus=0.1), "focus is 0.1, but the strategy"),
+        (lambda: resolve({"model": ConvolutionalProcess(), "resolution": [64]}), "resolution is"),
         (lambda: fit(strategy=UniformSampler(5)), "is for 5 tasks"),
         (lambda: fit(callbacks=print), "must be a list"),
         (lambda: fit(init=3), "init must be"),

@@ -49,7 +49,9 @@ class Curriculum:
                     f"{label(found[kind])} and {label(part)} are both {kind}s; a strategy joins at "
                     "most one sampler, one weighter and one pool"
                 )
-            found[kind] = part
+            # A class of options stands for its defaults.
+            is_options = isinstance(part, type) and hasattr(part, f"make_{kind}")
+            found[kind] = part() if is_options else part
         pool, learns = found.get("pool"), not isinstance(found.get("sampler", Uniform()), Uniform)
         if learns and isinstance(pool, Fresh) and pool.round_share is None:
             found["pool"] = replace(pool, round_share=_ROUND_SHARE_BESIDE_A_SAMPLER)

@@ -16,7 +16,7 @@ from npcurr.curricula.curriculum import Curriculum
 from npcurr.errors import InputError
 from npcurr.experiments import assembly, migrations, names
 from npcurr.experiments.recipes import PRESETS, SHORT_LIVED, STOPPING_EARLY, recipe, usual_model
-from npcurr.experiments.settings import NAMED, Architecture, Settings, Table
+from npcurr.experiments.settings import NAMED, Architecture, Settings, Strategies, Table
 
 _LEAST_VISITS_FOR_A_VARIANCE = 3
 _MOST_VISITS_IN_A_BLOCK = 2**22
@@ -39,7 +39,7 @@ def resolve(
     given |= _full_paths(asked)
     if asked.goes_on:
         given |= _inherited(given, trust)
-    _check_model(given)
+    _check_model(given, asked)
     preset, kept = PRESETS[asked.preset], dict(defaults or {})
     given = {name: kept.get(name, value) for name, value in preset.items()} | given
     if not asked.is_table:
@@ -47,6 +47,7 @@ def resolve(
     asked = validate(given)
 
     parts, tasks = assembly.curriculum(asked), None
+    _check_parts(options, asked, parts)
     if asked.is_table:
         _check_table(asked, parts)
     else:
@@ -108,17 +109,31 @@ def _inherited(given: Mapping[str, Any], trust: Collection[str]) -> dict[str, An
     return {"model": parent.network}
 
 
-def _check_model(given: Mapping[str, Any]) -> None:
+def _check_model(given: Mapping[str, Any], asked: Settings) -> None:
     own = names.own_model(given.get("model", "np"))
     if isinstance(given.get("model", "np"), str):
         return
     for name in Architecture.model_fields.keys() & given.keys():
-        held = getattr(own, name, given[name])
+        wanted = getattr(asked, name)
+        held = getattr(own, name, wanted)
         held = list(held) if isinstance(held, tuple) else held
-        if held != given[name] and descriptions.label(held) != names.HEADS.get(given[name]):
+        is_named = name == "distribution" and descriptions.label(held) == names.HEADS[wanted]
+        if held != wanted and not is_named:
             raise InputError(
-                f"{name} is {given[name]!r}, but the model is an object whose {name} is {held!r}"
+                f"{name} is {wanted!r}, but the model is an object whose {name} is {held!r}"
             )
+
+
+def _check_parts(options: Mapping[str, Any], asked: Settings, parts: Curriculum) -> None:
+    """A part that was given as an object keeps its own options."""
+    chosen = [name for name in Strategies.model_fields if options.get(name) is not None]
+    for part in vars(parts).values():
+        for name in chosen if descriptions.label(part) in names.PARTS.values() else ():
+            wanted = getattr(asked, name)
+            if (held := getattr(part, name, wanted)) != wanted:
+                raise InputError(
+                    f"{name} is {wanted!r}, but the strategy is an object whose {name} is {held!r}"
+                )
 
 
 def validate(values: Mapping[str, Any], source: str = "") -> Settings:

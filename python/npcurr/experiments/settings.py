@@ -250,7 +250,8 @@ class Running(Strict):
     """Steps between points of the learning curve, rounded up to whole blocks; by default a tenth
     of the run."""
     eval_tasks: int = Field(225, ge=1)
-    """Test tasks behind each point of the learning curve. The final scores use all."""
+    """Test tasks behind each point of the learning curve, of which at most 1,280 are used. The
+    final scores use all."""
     checkpoint_every: NotNegative = 30.0
     """Seconds between checkpoints, or more if saving would take over 0.5% of the time. With 0,
     every block is saved."""

@@ -14,6 +14,7 @@ from npcurr.inference.queries import (
     FARTHEST,
     MOST_CONTEXT_POINTS,
     Query,
+    as_numbers,
     context_bucket,
     in_model_units,
     padded,
@@ -116,7 +117,7 @@ def log_prob(predictor: Predictor, query: Query, y: Any) -> np.ndarray:
     refuse_far("y", np.abs(scaled) > FARTHEST, "a missing one is NaN")
     if given + targets > MOST_CONTEXT_POINTS:
         raise InputError(f"the context and x may have {MOST_CONTEXT_POINTS:,} points together")
-    y = np.asarray(y, np.float64).reshape(scaled.shape)
+    y = as_numbers("y", y).reshape(scaled.shape)
     all_x = np.concatenate([query.x_context, query.x], 1)
     all_y = np.concatenate([query.y_context, scaled], 1)
 

@@ -7,6 +7,7 @@ import numpy as np
 from flax import struct
 
 from npcurr.errors import InputError
+from npcurr.inference.queries import as_numbers
 from npcurr.models.distributions import Distribution
 
 
@@ -29,10 +30,7 @@ class Prediction(Distribution):
         return values.reshape(*values.shape[: values.ndim - len(self.inner_shape)], *self.shape)
 
     def _inward(self, y: Any) -> Any:
-        try:
-            y = y if isinstance(y, jax.Array) else np.asarray(y, np.float64)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"y is not an array of numbers: {error}") from error
+        y = y if isinstance(y, jax.Array) else as_numbers("y", y)
         if not y.ndim:
             return y
         # Broadcasting [points] against [points, 1] would silently give [points, points].

@@ -70,7 +70,7 @@ def in_model_units(
 ) -> tuple[Any, int]:
     """[tasks, points, width], and how many axes the caller gave."""
     is_traced = keep_jax and any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(values))
-    array = jax.numpy.asarray(values) if is_traced else _as_numbers(name, values)
+    array = jax.numpy.asarray(values) if is_traced else as_numbers(name, values)
     width, rank = len(transform.scale), array.ndim
     if rank < 2 and (width == 1 or not array.size):
         array = array.reshape(array.size, width)
@@ -84,19 +84,19 @@ def in_model_units(
         return transform.to_model(array if array.ndim == 3 else array[None]), rank
 
 
-def _as_numbers(name: str, values: Any) -> np.ndarray:
+def as_numbers(name: str, values: Any) -> np.ndarray:
+    """Times become seconds, and a masked value NaN."""
     try:
-        array = np.asarray(values)
+        given = np.ma.asarray(values)
+        array = np.asarray(given)
         if array.dtype.kind == "c":
             raise TypeError("it holds complex ones")
         if array.dtype.kind == "O":
-            return np.vectorize(_number, otypes=[float])(array)
-        if array.dtype.kind in "Mm":
-            return _seconds(array)
-        array = array.astype(np.float64)
+            array = np.vectorize(_number, otypes=[float])(array)
+        numbers = _seconds(array) if array.dtype.kind in "Mm" else array.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} is not an array of numbers: {error}") from error
-    return np.where(values.mask, np.nan, array) if np.ma.isMaskedArray(values) else array
+    return np.where(given.mask, np.nan, numbers)
 
 
 def _seconds(times: np.ndarray | np.generic) -> np.ndarray:

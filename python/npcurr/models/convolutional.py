@@ -13,7 +13,7 @@ from npcurr.arithmetic import ceil_divide
 from npcurr.errors import InputError
 from npcurr.models.base import check_size
 from npcurr.models.distributions import Distribution
-from npcurr.models.heads import GaussianHead, Head
+from npcurr.models.heads import Head, MixtureHead
 from npcurr.models.layers import Dense
 from npcurr.tasks import Tasks
 
@@ -106,7 +106,7 @@ class ConvolutionalProcess(nn.Module):
 
     width: int = 32
     depth: int = 1
-    distribution: Head = GaussianHead()
+    distribution: Head = MixtureHead()
     max_std: float = float("inf")
     resolution: tuple[int, ...] = ()
     posterior = False

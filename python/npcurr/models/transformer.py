@@ -10,7 +10,7 @@ from npcurr.errors import InputError
 from npcurr.models.attention import ContextAttention
 from npcurr.models.base import check_size
 from npcurr.models.distributions import Distribution
-from npcurr.models.heads import GaussianHead, Head
+from npcurr.models.heads import Head, MixtureHead
 from npcurr.models.kriging import Kriged, krige
 from npcurr.models.layers import Dense, LayerNorm, lecun_normal, std_from
 from npcurr.tasks import Tasks
@@ -55,7 +55,7 @@ class TransformerProcess(nn.Module):
 
     width: int = 32
     depth: int = 2
-    distribution: Head = GaussianHead()
+    distribution: Head = MixtureHead()
     max_std: float = float("inf")
     largest_count: float = 64
     neighbours: int = 12
