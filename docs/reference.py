@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pdoc
 
-PARTS = ["samplers", "genetic", "tasks", "models", "curricula", "experiments.settings"]
+PARTS = ["samplers", "genetic", "tasks", "models", "curricula"]
+PARTS += ["experiments.settings", "experiments.studies.options"]
 MODULES = ["npcurr", *(f"npcurr.{part}" for part in PARTS)]
 
 # Some names load on first use, and pdoc sees only those that a module already holds.
