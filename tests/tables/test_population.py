@@ -139,6 +139,17 @@ def test_a_trend_that_goes_on_stays_within_the_interval():
     assert (abs(found.cdf(y[:, 8:]) - 0.5) < 0.45).mean(0).min() > 0.8
 
 
+@pytest.mark.parametrize("noise", [0.3, 0.03])
+def test_a_covariate_that_explains_nearly_all_does_not_derail_the_fit(noise):
+    rng = np.random.default_rng(0)
+    table = as_table(rng.normal(0, noise, (10, 12)) + 10 + 20 * (np.arange(10)[:, None] % 2))
+    table = table.assign(arm=np.where(table.id % 2, "drug", "none"), batch=table.x // 4)
+    source = source_of(table, covariates=["arm", "batch"], window="4")
+    constants, (x, y, *_) = Constants.from_dict(source.constants), source._in_model_units
+    design = features(source.visit.layout, constants.knots, x).design
+    assert abs(design @ constants.populations.weights[:, 0].T - y).max() < 0.2
+
+
 def test_rare_spikes_are_in_the_mean_but_not_the_median():
     rng = np.random.default_rng(0)
     y = np.where(rng.random((300, 8)) < 0.03, rng.poisson(75, (300, 8)), rng.poisson(0.3, (300, 8)))

@@ -102,6 +102,10 @@ def variances(ours: Parts) -> tuple[Any, Any]:
     return squares[..., :-2].sum(-1) + (ours.curves**2).sum(-1), squares[..., -1]
 
 
+def rows(array: np.ndarray) -> np.ndarray:
+    return array.reshape(-1, array.shape[-1])
+
+
 def gradient(
     kernel: Kernel, seen: Features, mean: np.ndarray, ours: Parts, terms: list, slope: np.ndarray
 ) -> Kernel:
@@ -125,9 +129,6 @@ def gradient(
     by_amplitude.append((by_curves * ours.curves).sum(-1))
     by_amplitude.append(2 * np.diagonal(slope, axis1=1, axis2=2) * variances(ours)[1])
     by_time = 2 * np.einsum("sij,sijd->sid", by_distance / distance.clip(1e-12), apart)
-
-    def rows(array: np.ndarray) -> np.ndarray:
-        return array.reshape(-1, array.shape[-1])
 
     shapes = with_mean(seen.shapes, mean) * ours.amplitudes[..., -2, None]
     return Kernel(

@@ -21,7 +21,7 @@ from npcurr.tasks.ragged import Ragged
 _ROUNDS, _ITERATIONS = 3, 24
 _PAIRS_FOR_THE_KERNEL, _ROWS_FOR_THE_KERNEL = 150_000, 5000
 _TIMES_MORE_FOR_THE_MEAN = 8
-_LEAST_NOISE = 1e-6
+_LEAST_NOISE, _JITTER = 1e-6, 1e-10
 _WARP_STDS = np.array([0.7, 1.5])
 _LOG_REACH = 9.0
 _FREEDOMS = np.array([3, 4, 6, 9, 14, 22, 40, 100.0])[:, None]
@@ -47,6 +47,18 @@ class _Solved(NamedTuple):
     log_determinant: float
 
 
+class _Regression(NamedTuple):
+    """The mean's weights under one kernel."""
+
+    weights: np.ndarray
+    covariance: np.ndarray
+    precision: np.ndarray
+    """What the data alone tell of the weights, like `pull`."""
+    pull: np.ndarray
+    cost: float
+    """What the weights' size and doubt add to the objective."""
+
+
 def _batches(layout: Layout, knots: np.ndarray, series: Ragged, budget: int) -> list[_Batch]:
     """Of as many of the first series as the budget allows."""
     pairs, rows = np.cumsum(series.lengths**2), np.cumsum(series.lengths)
@@ -60,10 +72,6 @@ def _batches(layout: Layout, knots: np.ndarray, series: Ragged, budget: int) -> 
         seen = seen._replace(design=seen.design * given[..., None])
         batches.append(_Batch(seen, np.where(given, y[..., 0], y[:, :1, 0]), given))
     return batches
-
-
-def _rows(array: np.ndarray) -> np.ndarray:
-    return array.reshape(-1, array.shape[-1])
 
 
 def _scale_and_freedom(
@@ -118,6 +126,9 @@ class Fit:
         plain = self._numbers(point.copy())
         point = point if start is None else self._flat(start)
         least, most = self._mean - _LOG_REACH, self._mean + _LOG_REACH
+        # If all bounds are finite, the first step of L-BFGS-B is the whole gradient, and may end in
+        # a corner that the search never leaves. Otherwise its length is 1.
+        least[0] = -np.inf
         if isinstance(warp, WarpFamily):
             self._mean[-2:], self._std[-2:], point[-2:] = warp.usual, _WARP_STDS, warp.usual
             least[-2:], most[-2:] = warp.least, warp.most
@@ -195,25 +206,23 @@ class Fit:
             )
         return solved
 
-    def _regress(self, numbers: Numbers, solved: list[_Solved]) -> tuple[Any, ...]:
-        """The mean's weights and their covariance; the data's precision and pull; a determinant."""
+    def _regress(self, numbers: Numbers, solved: list[_Solved]) -> _Regression:
         size = len(self._guide)
         prior, precision, pull = np.zeros((size, size)), np.zeros((size, size)), np.zeros(size)
         for block, log_std in zip(self._blocks, numbers.log_effect_stds, strict=True):
             prior[block.columns, block.columns] += np.exp(2 * log_std) * block.covariance
         for batch, one, weights in zip(self._batches, solved, self._series_weights, strict=True):
-            weighted = _rows(one.precise_design * weights[:, None, None])
-            precision += _rows(batch.seen.design).T @ weighted
+            weighted = kernels.rows(one.precise_design * weights[:, None, None])
+            precision += kernels.rows(batch.seen.design).T @ weighted
             pull += one.z.ravel() @ weighted
-        factors = scipy.linalg.lu_factor(np.eye(size) + prior @ precision, check_finite=False)
-        covariance = scipy.linalg.lu_solve(factors, prior, check_finite=False)
-        return (
-            covariance @ pull,
-            covariance,
-            precision,
-            pull,
-            np.log(abs(np.diag(factors[0]))).sum(),
-        )
+        # In the prior's own units no term of the cost can round to below 0. Where there is little
+        # noise, the search would find such a place and take it for the best.
+        root = np.linalg.cholesky(prior + _JITTER * np.diag(np.diag(prior)))
+        factor = np.linalg.cholesky(np.eye(size) + root.T @ precision @ root)
+        half = scipy.linalg.solve_triangular(factor, root.T, lower=True, check_finite=False)
+        white = scipy.linalg.solve_triangular(factor.T, half @ pull, check_finite=False)
+        cost = white @ white / 2 + np.log(np.diag(factor)).sum()
+        return _Regression(root @ white, half.T @ half, precision, pull, cost)
 
     def _reweigh(self, numbers: Numbers) -> np.ndarray:
         """Finds the series' weights and returns the mean's. Each needs the other."""
@@ -241,9 +250,9 @@ class Fit:
         """The negative log posterior at a point of the search, and its gradient."""
         numbers = self._numbers(point)
         kernel, solved = self._kernel(numbers), self._solve(numbers)
-        weights, covariance, precision, pull, log_determinant = self._regress(numbers, solved)
+        weights, covariance, precision, pull, value = self._regress(numbers, solved)
         left = pull - precision @ weights
-        value, by_kernel, by_z = (left @ weights + log_determinant) / 2, [], []
+        by_kernel, by_z = [], []
         for (seen, _, given), one, shares in zip(
             self._batches, solved, self._series_weights, strict=True
         ):
@@ -251,7 +260,9 @@ class Fit:
             pulls = one.precision @ errors[..., None]
             by_z.append(shares[:, None] * pulls[..., 0])
             value += (np.vdot(by_z[-1], errors) + one.log_determinant) / 2
-            doubt = (_rows(one.precise_design) @ covariance).reshape(one.precise_design.shape)
+            doubt = (kernels.rows(one.precise_design) @ covariance).reshape(
+                one.precise_design.shape
+            )
             explained = pulls * pulls.mT + doubt @ one.precise_design.mT
             slope = (one.precision - shares[:, None, None] * explained) / 2
             slope *= given[..., None] & given[:, None]
