@@ -197,7 +197,20 @@ def test_the_command_reads_standard_input_with_the_codes_of_training(
     coded = pd.concat([ROW, ROW.assign(height=[-999, -1])]).to_csv(index=False)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(coded.encode())))
     at = saved(ROW.to_csv(index=False))
-    main(["predict", str(run.path), "--context", "-", "--at", str(at), "--missing", "-1", "BQL"])
+    main(
+        [
+            "predict",
+            str(run.path),
+            "--context",
+            "-",
+            "--at",
+            str(at),
+            "--out=-",
+            "--missing",
+            "-1",
+            "BQL",
+        ]
+    )
     found = pd.read_csv(io.StringIO(capsys.readouterr().out))
     np.testing.assert_allclose(found.height_mean, model.predict_table(ROW, ROW).height_mean)
 

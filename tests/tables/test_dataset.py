@@ -11,7 +11,7 @@ from npcurr.tables.dataset import as_fingerprinted, read_by_schema
 from npcurr.tables.schema import Schema
 from npcurr.tables.seen import Seen
 from npcurr.tables.series import Series
-from small_tables import dataset, long_table, options, schema_and_rows
+from small_tables import as_table, dataset, long_table, options, schema_and_rows
 
 
 def test_the_order_of_rows_changes_nothing_but_the_groups_do():
@@ -116,6 +116,13 @@ def test_the_series_of_training_are_recognised(change, count):
     split = dataset(long_table())
     _, rows = schema_and_rows(change(long_table()))
     assert Seen.of(split).among(Series.of(rows), rows.keys).sum() == count
+
+
+def test_counts_that_agree_by_chance_are_not_those_of_training():
+    rng = np.random.default_rng(0)
+    first, second = (dataset(as_table(rng.poisson(0.3, (200, 30)))) for _ in range(2))
+    assert Seen.of(first).among(first.series, first.keys).all()
+    assert not Seen.of(first).among(second.series, second.keys).any()
 
 
 @pytest.mark.parametrize(

@@ -97,6 +97,21 @@ def test_an_unknown_covariate_widens_the_prediction_and_is_counted(model, caplog
         model.predict_table(CONTEXT, WANTED.rename(columns={"dose": "doses"}))
 
 
+@pytest.mark.slow
+def test_windows_share_what_is_fixed_for_their_series_and_are_scored_together():
+    rng = np.random.default_rng(0)
+    table = as_table(rng.normal(0, 0.3, (20, 12)) + 10 + 20 * (np.arange(20)[:, None] % 2))
+    table = table.assign(arm=np.where(table.id % 2, "drug", "none"), batch=table.x // 4)
+    table.loc[table.x > 0, "arm"] = None
+    options = {"covariates": ["arm", "batch"], "window": 4, "steps": 4, **SMALL}
+    model = npcurr.fit(data=table[table.id < 10], y="y", **options)
+    assert [one.spans_windows for one in model.schema.covariates] == [True, False]
+    found = model.predict_table(table[table.id.isin([10, 11]) & (table.x < 4)], horizon=2)
+    np.testing.assert_allclose(found.y_q50, [10, 10, 30, 30], atol=1)
+    verdict = model.score_table(table[table.id >= 10]).verdicts[0]
+    assert verdict.evidence == "30 held-out series in 10 groups"
+
+
 def test_a_fixed_covariate_may_stand_in_either_table(model):
     expected = model.predict_table(CONTEXT, WANTED).y_mean
     assert model.predict_table(CONTEXT, WANTED.drop(columns="arm")).y_mean.equals(expected)

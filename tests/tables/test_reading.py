@@ -9,7 +9,8 @@ import openpyxl
 import pytest
 
 from npcurr import InputError
-from small_tables import CLEAN, points, schema_and_rows
+from npcurr.tables.dataset import open_table
+from small_tables import CLEAN, options, points, schema_and_rows
 
 POINTS = [("007", 1, 1234.5), ("NA", 2, 2.5), ("#é", 3, -3), ("007", 4, 4)]
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -34,6 +35,8 @@ NOTED = CLEAN.replace("\n", ",fine\n")
         (CLEAN.replace("1234.5", "1'234.5").replace("-3", "−3").replace("2.5", "２.５"), {}),
         (CLEAN.replace("1234.5", "$1234.5").replace("-3", "3-"), {}),
         (CLEAN.replace("y", "Y cm").replace("2.5", "2.5 cm"), {"y": ["y_cm"]}),
+        (CLEAN.replace("y", "PM2.5").replace("1234.5", "$1234.5"), {"y": ["PM2.5"]}),
+        (CLEAN.replace("\n#", "\nid,x,y\n#").replace(",", ", "), {}),
         ("\ufeff" + CLEAN.replace("\n", "\r\n"), {}),
         (CLEAN.replace("\n", "\r"), {}),
         (CLEAN.replace("\n", "\r\n", 2).rstrip(), {}),
@@ -126,6 +129,20 @@ def test_whatever_is_left_out_is_counted(saved, caplog):
         assert phrase in caplog.text
 
 
+def test_a_missing_code_with_a_comma_stands_for_one_number(saved):
+    table = saved('id,x,y\na,1,"9,999"\na,2,9.999\na,3,"1,234.5"\na,4,-9.5\n')
+    assert points(table, missing=["9,999", "-9,5"]) == [("a", 2, 9.999), ("a", 3, 1234.5)]
+
+
+def test_decimal_commas_in_training_make_a_later_point_ambiguous(saved):
+    later = saved("id;x;y\na;1;1.504\na;2;1.530\n", "later.csv")
+    plain, european = (schema_and_rows(saved(text))[0] for text in (CLEAN, EUROPEAN))
+    assert plain.rows(open_table(later, *options())).y[0] == 1.504
+    assert european.rows(open_table(later, *options(thousands="."))).y[0] == 1504
+    with pytest.raises(InputError, match="more than one number"):
+        european.rows(open_table(later, *options()))
+
+
 def test_a_series_called_total_is_data(saved):
     assert points(saved(CLEAN + "Total,4,1238\n"))[-1] == ("Total", 4, 1238)
 
@@ -171,6 +188,12 @@ def test_a_workbook_is_read_from_the_sheet_with_the_columns(tmp_path):
     book["data"].merge_cells("B4:B5")
     book.save(path)
     assert points(path) == [("7", 1, 1.234), ("7", 2, 2.5)]
+
+    book = workbook(path, data=[header, [None, None, None, "(cm)"], *[[None, "a", 1, 2]] * 2])
+    for cells in ("B1:B2", "C1:C2"):
+        book["data"].merge_cells(cells)
+    book.save(path)
+    assert points(path) == [("a", 1, 2)] * 2
 
     workbook(path, spring=[header], autumn=[header, [None, "a", 1, 2]])
     with pytest.raises(InputError, match="'spring', 'autumn'; choose one with --sheet"):

@@ -7,6 +7,7 @@ from npcurr import files
 from npcurr.cli.options import READING, TRUST, given
 from npcurr.errors import InputError
 from npcurr.experiments.settings import Reading
+from npcurr.tables.options import is_standard_input
 
 
 def predict(
@@ -35,13 +36,14 @@ def predict(
         grid: In place of --at, this many points across the training range for each series.
         horizon: In place of --at, this many steps after each series' last y.
         fill: In place of --at, the context's own rows in which a y is empty.
-        out: A .csv, .tsv or .parquet file; by default CSV on standard output.
+        out: A .csv, .tsv or .parquet file; by default, or for -, CSV on standard output.
         quantiles: The levels to report.
         above: For each of these values, report the chance that y exceeds it.
         plot: A .png, .svg or .pdf file for a picture of the first few series.
     """
     from npcurr.tables.writer import SUFFIXES, save_table, write_table
 
+    out = None if is_standard_input(out) else out
     if out and out.suffix.lower() not in SUFFIXES:
         raise InputError(f"the output must be a .csv, .tsv or .parquet file, got {out}")
     model = npcurr.load(run, trust=trust)

@@ -102,7 +102,7 @@ def _in_blocks(model: Predictor, context: Ragged, targets: Series) -> Iterator[D
     """A block is a few targets with only a few rows of context among them."""
     assert isinstance(model.model, TableModel)
     timeline, size = Timeline(context, periods_of(model.scaling.x)), model.model.neighbours
-    owner = np.repeat(np.arange(len(targets.lengths)), targets.lengths)
+    owner = targets.owners
     stretch = (timeline.place(owner, targets.x[:, 0]) - context.starts[owner]) // BLOCK
     is_first = (np.diff(owner, prepend=-1) != 0) | (np.diff(stretch, prepend=-1) != 0)
     runs = np.diff(np.flatnonzero(is_first), append=len(owner))

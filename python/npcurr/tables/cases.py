@@ -39,14 +39,22 @@ class Table:
         points: The most in a piece.
         periods: The seasons' lengths, or None with several x.
         folds: None for series that the model learns nothing from, or learns from without folds.
+        groups: Without folds, each series' group. By default each is a group of its own.
     """
 
     def __init__(
-        self, series: Ragged, points: int, periods: np.ndarray | None, folds: Folds | None = None
+        self,
+        series: Ragged,
+        points: int,
+        periods: np.ndarray | None,
+        folds: Folds | None = None,
+        groups: np.ndarray | None = None,
     ) -> None:
         self.series, self.points, self.periods, self.folds = series, points, periods, folds
         pieces = cutting.cut(series, points, periods)
-        self.owners = self.units = pieces.series()
+        self._groups = np.arange(len(series.lengths)) if groups is None else groups
+        self.owners = pieces.series()
+        self.units = self._groups[self.owners]
         if folds:
             # A piece goes with its middle target, and asks for nothing from another fold.
             in_run = np.flatnonzero(pieces.asked.any(1))
@@ -115,7 +123,7 @@ class Table:
         tasks = Tasks(*map(np.concatenate, zip(*(cases.tasks for cases in found), strict=True)))
         series, origins = (np.concatenate([cases[part] for cases in found]) for part in (1, 2))
         if not self.folds:
-            return Cases(tasks, series, series)
+            return Cases(tasks, series, self._groups[series])
         units = origins if self.folds.by_time else self.folds.unit[self.series.starts[series]]
         return Cases(routed(tasks, 1 + self.folds.parts, 1), series, units)
 

@@ -27,23 +27,31 @@ class Covariate:
         name: The column's name.
         categories: Its sorted keys, or None if it holds numbers.
         varying: Whether it changes along any series.
+        spans_windows: Whether the series are windows, and it never changes from one to the next.
     """
 
     name: str
     categories: list[str] | None = None
     varying: bool = True
+    spans_windows: bool = False
 
     @classmethod
-    def of(cls, name: str, column: Column, series: np.ndarray) -> "Covariate":
+    def of(
+        cls, name: str, column: Column, series: np.ndarray, uncut: np.ndarray | None = None
+    ) -> "Covariate":
         """A column holds numbers if most of its values are, and none is like `007`.
 
         A word among numbers is then an error in `read`, and not a reason to call all categories.
-        `series` is each cell's.
+        `series` is each cell's, and `uncut` the series that its window, if any, was cut from.
         """
         found = cls(name, None if _holds_numbers(column) else _commonest_categories(column))
         values = found.read(column)
-        least, most = _extremes(values, series, series.max(initial=-1) + 1)
-        return cls(name, found.categories, bool((least < most).any()))
+
+        def varies(owners: np.ndarray) -> bool:
+            least, most = _extremes(values, owners, owners.max(initial=-1) + 1)
+            return bool((least < most).any())
+
+        return cls(name, found.categories, varies(series), uncut is not None and not varies(uncut))
 
     def read(self, column: Column) -> np.ndarray:
         """Each cell's number, or its index into `categories`; NaN where missing or new."""

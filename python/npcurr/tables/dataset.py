@@ -2,13 +2,12 @@
 
 import hashlib
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from npcurr.errors import InputError
-from npcurr.tables import format1
+from npcurr.tables import format1, windows
 from npcurr.tables.cells.keys import combine
 from npcurr.tables.covariates import count_unknown
 from npcurr.tables.folds import LEAST_GROUPS, MOST_POINTS, time_blocks
@@ -98,7 +97,7 @@ def fold_groups(dataset: Dataset) -> np.ndarray | None:
         return dataset.groups
     if not dataset.schema.window:
         return np.arange(len(keys)) if len(keys) >= LEAST_GROUPS else None
-    ids = np.cumsum([False, *(key[:-1] != before[:-1] for before, key in pairwise(keys))])
+    ids = windows.whole_series(keys)
     return ids if ids[-1] + 1 >= LEAST_GROUPS else time_blocks(np.array([key[-1] for key in keys]))
 
 

@@ -81,11 +81,11 @@ def predict_table(
         schema, ranges, step, raw, written, given, question, reading
     )
     refuse_far_values(wanted, asked, schema, ranges)
-    match = (
-        np.arange(len(given.keys)) if wanted is raw else _match(schema, raw, given, wanted, asked)
-    )
+    match = _match(schema, raw, given, wanted, asked)
     if schema.covariates:
         given, asked = _with_shared_covariates(schema, written, given, asked, match)
+        if schema.window:
+            given, asked = _shared_across_windows(schema, raw, written, given, wanted, asked)
         count_unknown(raw.name, schema.covariates, given.covariates, _UNKNOWN)
         count_unknown("the wanted rows", schema.covariates, asked.covariates, _UNKNOWN)
 
@@ -174,8 +174,21 @@ def _with_shared_covariates(
     return given._replace(covariates=of_given), asked._replace(covariates=of_asked)
 
 
+def _shared_across_windows(
+    schema: Schema, raw: RawTable, written: Rows, given: Rows, wanted: RawTable, asked: Rows
+) -> tuple[Rows, Rows]:
+    uncut = given.uncut(), asked.uncut()
+    match = _match(schema.uncut(), raw, uncut[0], wanted, uncut[1])
+    of_given, of_asked = _with_shared_covariates(schema.uncut(), written.uncut(), *uncut, match)
+    return given._replace(covariates=of_given.covariates), asked._replace(
+        covariates=of_asked.covariates
+    )
+
+
 def _match(schema: Schema, raw: RawTable, given: Rows, wanted: RawTable, asked: Rows) -> np.ndarray:
     """Series are matched by key. Where one table holds ids as numbers, 1.50 in the other is 1.5."""
+    if wanted is raw:
+        return np.arange(len(given.keys))
     ids = schema.ids_in(wanted)
     if ids != schema.ids_in(raw):
         if len(given.x):

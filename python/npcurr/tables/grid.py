@@ -16,14 +16,19 @@ from npcurr.tasks.transforms import Ranges
 MOST_ROWS = 50_000_000
 
 
+def check_count(name: str, count: Any, schema: Schema) -> None:
+    """Of the rows that a grid or a horizon makes up for each series."""
+    if not isinstance(count, int | np.integer) or isinstance(count, bool) or count < 1:
+        raise InputError(f"{name} must be a whole number, at least 1; got {count!r}")
+    if len(schema.x) > 1:
+        raise InputError(f"a {name} needs a single x column; list the wanted rows with --at")
+
+
 def grid_rows(
     schema: Schema, ranges: Ranges, raw: RawTable, given: Rows, count: Any
 ) -> tuple[Rows, pd.DataFrame]:
     """`count` values of x over the training range, for each series of the context."""
-    if not isinstance(count, int | np.integer) or isinstance(count, bool) or count < 1:
-        raise InputError(f"grid must be a whole number of points, at least 1; got {count!r}")
-    if len(schema.x) > 1:
-        raise InputError("a grid needs a single x column; list the wanted rows with --at")
+    check_count("grid", count, schema)
     # A row without an x lies in no window.
     usable = np.flatnonzero(~np.isnan(given.x[:, 0]) | (not schema.window))
     if not len(usable):
@@ -76,18 +81,16 @@ def _as_given(
 
 def _from_clock(seconds: np.ndarray, offsets: np.ndarray, kind: Kind, window: float) -> np.ndarray:
     """The instants of times that are counted on the clock of the windows."""
-    if kind.zone and kind.zone != zones.OWN_OFFSETS:
-        instants = zones.to_instants(from_seconds(seconds), kind.zone, lenient=True)
+    if zone := kind.single_zone:
+        instants = zones.to_instants(from_seconds(seconds), zone, lenient=True)
         offsets = to_seconds(from_seconds(seconds)) - to_seconds(instants)
     return seconds - windows.shift(offsets, window)
 
 
 def in_kind(instants: np.ndarray, own: Kind, trained: Kind, offsets: np.ndarray) -> Any:
     if own.zone is None:
-        has_zone = trained.zone and trained.zone != zones.OWN_OFFSETS
-        clocks = pd.DatetimeIndex(
-            zones.to_clock(instants, str(trained.zone)) if has_zone else instants
-        )
+        zone = trained.single_zone
+        clocks = pd.DatetimeIndex(zones.to_clock(instants, zone) if zone else instants)
         return clocks.to_period(own.frequency) if own.frequency else clocks
     if own.zone != zones.OWN_OFFSETS:
         return zones.in_zone(instants, own.zone)

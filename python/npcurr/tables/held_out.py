@@ -12,7 +12,7 @@ from npcurr.inference.predictor import Predictor
 from npcurr.tables import format1, verdict
 from npcurr.tables.cases import Table
 from npcurr.tables.comparison import Comparison
-from npcurr.tables.dataset import Dataset, as_fingerprinted, gather, read_by_schema
+from npcurr.tables.dataset import Dataset, as_fingerprinted, fold_groups, gather, read_by_schema
 from npcurr.tables.folds import MOST_POINTS
 from npcurr.tables.model import TableModel
 from npcurr.tables.options import Columns, Reading, is_standard_input
@@ -57,10 +57,11 @@ def score(
     refuse_far_values(
         raw, observed, schema, ranges._replace(x=ranges.x[:, : len(schema.x)]), only_huge=True
     )
-    series = _unseen(dataset, _recall_seen(metadata, schema, columns, *original), raw.name).series
-    points = int(np.clip(series.lengths.max(), 2, MOST_POINTS))
+    unseen = _unseen(dataset, _recall_seen(metadata, schema, columns, *original), raw.name)
+    points = int(np.clip(unseen.series.lengths.max(), 2, MOST_POINTS))
     periods = periods_of(model.scaling.x) if len(schema.x) == 1 else None
-    return verdict.compare(model, Table(series, points, periods), schema.y)
+    table = Table(unseen.series, points, periods, groups=fold_groups(unseen))
+    return verdict.compare(model, table, schema.y)
 
 
 def _unseen(dataset: Dataset, seen: Seen | None, name: str) -> Dataset:

@@ -24,7 +24,7 @@ class Timeline:
     def __init__(self, series: Ragged, periods: np.ndarray) -> None:
         self.series, self._periods, self._x = series, periods, series.x[:, 0]
         # Complex numbers sort by their real part first.
-        self._keys = np.repeat(np.arange(len(series.lengths)), series.lengths) + 1j * self._x
+        self._keys = series.owners + 1j * self._x
 
     def place(self, which: np.ndarray, x: np.ndarray, side: str = "left") -> np.ndarray:
         """The row before which each x of each series would go."""

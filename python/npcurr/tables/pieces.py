@@ -83,7 +83,7 @@ def output_patterns(series: Ragged) -> list[tuple[np.ndarray, np.ndarray, Ragged
     first_alike = np.array(
         [next(j for j, other in enumerate(known.T) if (other == own).all()) for own in known.T]
     )
-    owner = np.repeat(np.arange(len(series.lengths)), series.lengths)
+    owner = series.owners
     for output in np.unique(first_alike):
         rows = np.flatnonzero(known[:, output])
         lengths = np.bincount(owner[rows], minlength=len(series.lengths))

@@ -3,10 +3,12 @@
 import logging
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from npcurr.errors import InputError
@@ -47,6 +49,7 @@ class RawTable:
             raise InputError(f"--decimal and --thousands cannot both be {reading.decimal!r}")
         found = read_container(data, Wanted(list(dict.fromkeys(wanted)), optional, spare), reading)
         self.name, self.is_file, self._cells = found.name, found.is_file, found.cells
+        self.has_decimal_commas = found.has_decimal_commas
         self.header = found.header
         """From each name asked for to its spelling in the table."""
         self.row_numbers = np.arange(1, len(found.cells) + 1)
@@ -90,12 +93,19 @@ class RawTable:
         whole = self._cells.select(spellings).to_pandas(integer_object_nulls=True)
         return whole.reindex(range(len(self._cells))).iloc[places].reset_index(drop=True)
 
+    def suspect_decimal_commas(self) -> None:
+        """Makes 1.234 ambiguous, as it is in a file that has a decimal comma somewhere."""
+        self._columns = {
+            name: replace(column, beside_decimal_commas=True)
+            for name, column in self._columns.items()
+        }
+
     def leave_out_annotations(self, ids: Sequence[str], values: Sequence[str]) -> None:
         """A file may have a row of units under its header, and one of totals at its end."""
         if not self.is_file or len(self.row_numbers) < 2 or len(self.header) < 2:
             return
         if (
-            all(re.fullmatch(_NO_ID, self[name].shown(0)) for name in ids)
+            all(_names_no_series(self[name]) for name in ids)
             and all(re.fullmatch(_UNIT, self[name].shown(0)) for name in values)
             and not self[values[-1]].take(np.array([0])).is_missing()[0]
         ):
@@ -132,9 +142,13 @@ def _repeats_header(column: Column) -> np.ndarray:
     """As where two exports were joined."""
     if not column.is_text:
         return np.zeros(len(column.cells), bool)
-    return mask(pc.equal(column.cells, column.name)) | mask(
-        pc.equal(column.cells, f"\ufeff{column.name}")
-    )
+    names = pa.array([column.name, f"\ufeff{column.name}"], pa.large_string())
+    return mask(pc.is_in(column.text(), names))
+
+
+def _names_no_series(ids: Column) -> bool:
+    """Of the first cell. Where a workbook merges it with the header's, it has the column's name."""
+    return ids.shown(0) == ids.name or bool(re.fullmatch(_NO_ID, ids.shown(0)))
 
 
 def _ends_with_sum(column: Column) -> bool:

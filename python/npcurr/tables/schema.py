@@ -10,7 +10,7 @@ import numpy as np
 from npcurr.tables import windows
 from npcurr.tables.cells.keys import combine, look_alikes, read_keys
 from npcurr.tables.cells.times import Kind, Positions, read_positions, read_quantities
-from npcurr.tables.covariates import Covariate, read_covariates
+from npcurr.tables.covariates import Covariate, completed, read_covariates
 from npcurr.tables.features import Layout
 from npcurr.tables.options import Columns
 from npcurr.tables.reader import RawTable
@@ -39,6 +39,11 @@ class Rows(NamedTuple):
     def take(self, which: np.ndarray) -> "Rows":
         return Rows(self.keys, *(part[which] for part in self[1:]))
 
+    def uncut(self) -> "Rows":
+        """Of windows: with each series' windows as one series. x stays as it is."""
+        keys = list(dict.fromkeys(key[:-1] for key in self.keys))
+        return self._replace(keys=keys, series=windows.whole_series(self.keys)[self.series])
+
     def observed(self, table: str, count_missing_y: bool = True) -> "Rows":
         """The rows that have an x and some y. What is left out is counted aloud."""
         no_x, no_y = np.isnan(self.x).any(1), np.isnan(self.y)
@@ -61,6 +66,8 @@ class Schema:
     """The length of a window along the first x."""
     log_y: bool = False
     covariates: Sequence[Covariate] = ()
+    has_decimal_commas: bool = False
+    """Whether the file of training had, so that another's 1.234 may well count in thousands."""
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> "Schema":
@@ -96,11 +103,17 @@ class Schema:
         kinds = [found.kind for found in x]
         window = windows.length(columns.window, kinds[0]) if columns.window else None
         names = list(columns.id), list(columns.x), list(columns.y)
-        schema = cls(*names, kinds, window, columns.log_y)
+        schema = cls(*names, kinds, window, columns.log_y, (), raw.has_decimal_commas)
         rows = schema._rows(raw, x, with_y=True)
-        found = [Covariate.of(name, raw[name], rows.series) for name in columns.covariates]
+        uncut = rows.uncut().series if window else None
+        found = [Covariate.of(name, raw[name], rows.series, uncut) for name in columns.covariates]
         schema = replace(schema, covariates=found)
-        return schema, rows._replace(covariates=read_covariates(found, raw, rows.series))
+        return schema, schema._with_covariates(raw, rows)
+
+    def uncut(self) -> "Schema":
+        """That of `Rows.uncut`."""
+        covariates = [replace(one, varying=not one.spans_windows) for one in self.covariates]
+        return replace(self, window=None, covariates=covariates)
 
     def ids_in(self, raw: RawTable) -> list[str]:
         """A table of a single series may leave the id out."""
@@ -113,12 +126,21 @@ class Schema:
 
     def rows(self, raw: RawTable, with_y: bool = True) -> Rows:
         """Another table's rows. Without y they are rows to predict at, so each needs its x."""
+        if self.has_decimal_commas:
+            raw.suspect_decimal_commas()
         raw.leave_out_annotations(self.ids_in(raw), self.x + self.y if with_y else self.x)
         x = [read_positions(raw[name], kind) for name, kind in zip(self.x, self.kinds, strict=True)]
         if not with_y:
             for name, found in zip(self.x, x, strict=True):
                 raw[name].refuse(np.isnan(found.values), "cannot be predicted at")
-        return self._rows(raw, x, with_y)
+        return self._with_covariates(raw, self._rows(raw, x, with_y))
+
+    def _with_covariates(self, raw: RawTable, rows: Rows) -> Rows:
+        found = read_covariates(self.covariates, raw, rows.series)
+        if self.window and self.covariates:
+            uncut = rows.uncut().series
+            found = completed(self.uncut().covariates, found, uncut, found, uncut)
+        return rows._replace(covariates=found)
 
     def _rows(self, raw: RawTable, positions: Sequence[Positions], with_y: bool) -> Rows:
         x = [found.values for found in positions]
@@ -136,8 +158,7 @@ class Schema:
         count = len(raw.row_numbers)
         keys, series = combine(parts or [([""] if count else [], np.zeros(count, np.int64))])
         y_values = np.array(y).T if y else np.empty((count, 0))
-        covariates = read_covariates(self.covariates, raw, series)
-        return Rows(keys, series, np.array(x).T, y_values, raw.row_numbers, covariates)
+        return Rows(keys, series, np.array(x).T, y_values, raw.row_numbers, np.empty((count, 0)))
 
 
 def required_keys(

@@ -12,6 +12,8 @@ from npcurr.tables.series import Series
 _SAMPLES = 4
 _LEAST_CHANGES = 3
 """Two series that vary less than this may be equal by chance."""
+_REVISED_SHARE = 0.05
+"""If more series than this contradict their remembered rows, the ids are those of another study."""
 
 
 class Seen(NamedTuple):
@@ -37,17 +39,21 @@ class Seen(NamedTuple):
 
         A part counts if it has two of the remembered rows, and contradicts none.
         """
-        owners = np.repeat(np.arange(len(keys)), series.lengths)
-        places, points = _row_hashes(series, _key_hashes(keys)[owners], slice(None))
+        owners = series.owners
+        ids = _key_hashes(keys)[owners]
+        places, points = _row_hashes(series, ids, slice(None))
 
-        def distinct_places(among: np.ndarray) -> np.ndarray:
-            _, first = np.unique(places[among], return_index=True)
+        def count(hashes: np.ndarray, among: np.ndarray) -> np.ndarray:
+            _, first = np.unique(hashes[among], return_index=True)
             return np.bincount(owners[among][first], minlength=len(keys))
 
-        remembered = distinct_places(_is_in(places, self.places))
-        agreeing = distinct_places(_is_in(points, self.points))
+        agrees = _is_in(points, self.points)
+        remembered, agreeing = count(places, _is_in(places, self.places)), count(places, agrees)
         has_one_x = places[series.starts] == places[series.starts + series.lengths - 1]
         in_part = (agreeing == remembered) & (agreeing >= np.where(has_one_x, 1, 2))
+        if (agreeing < remembered).sum() > _REVISED_SHARE * np.count_nonzero(remembered):
+            # Small counts often agree by chance.
+            in_part &= count(_mixed_in(ids, series.y), agrees) >= _LEAST_CHANGES
         return in_part | _is_in(_content_hashes(series), self.contents)
 
 

@@ -1,5 +1,8 @@
 """Cutting long series into windows, on the data's own clock."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 
@@ -39,3 +42,9 @@ def cut(x: Positions, window: float) -> tuple[np.ndarray, tuple[list[float], np.
     numbers = np.nan_to_num(np.floor(on_clock / window + 1e-9))
     places, distinct = pd.factorize(numbers, sort=True)
     return on_clock - numbers * window, (distinct.tolist(), places)
+
+
+def whole_series(keys: Sequence[tuple]) -> np.ndarray:
+    """For the sorted keys of some windows, the number of the series that each was cut from."""
+    changes = (key[:-1] != before[:-1] for before, key in pairwise(keys))
+    return np.cumsum([False, *changes])[: len(keys)]

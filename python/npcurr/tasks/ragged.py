@@ -33,6 +33,11 @@ class Ragged(NamedTuple):
     def of_lengths(cls, x: np.ndarray, y: np.ndarray, lengths: np.ndarray) -> Self:
         return cls(x, y, np.cumsum(lengths) - lengths, lengths)
 
+    @property
+    def owners(self) -> np.ndarray:
+        """Each row's task."""
+        return np.repeat(np.arange(len(self.lengths)), self.lengths)
+
     def subset(self, which: np.ndarray) -> Self:
         lengths = self.lengths[which]
         starts = np.cumsum(lengths) - lengths
@@ -41,7 +46,7 @@ class Ragged(NamedTuple):
 
     def shuffled(self, rng: np.random.Generator) -> Self:
         """With each task's points in random order."""
-        task = np.repeat(np.arange(len(self.lengths)), self.lengths)
+        task = self.owners
         if np.ptp(self.lengths):
             rows = np.argsort(task + rng.random(len(task)))
         else:

@@ -26,7 +26,9 @@ def read_numbers(column: Column) -> np.ndarray:
         if unread.any():
             column.refuse(unread, f"is not a finite number{_hint(column.shown(unread.argmax()))}")
     for code in column.reading.missing:
-        if re.fullmatch(_PLAIN, code := code.strip().replace(",", ".")):
+        # 9,999 may not be 9.999, so it stands only for cells that are spelt as it is.
+        is_ambiguous = re.fullmatch(_grouped(","), code := code.strip())
+        if not is_ambiguous and re.fullmatch(_PLAIN, code := code.replace(",", ".")):
             held = np.float32 if column.cells.type == pa.float32() else np.float64
             values = np.where(values == held(code), np.nan, values)
     column.refuse(np.isinf(values), "is not a finite number")
@@ -83,8 +85,8 @@ def _tidied(text: pa.Array, name: str) -> pa.Array:
     # Full-width digits and no-break spaces become plain ones, but 10² must not become 102.
     text = pc.if_else(matches(text, r".*\p{No}.*"), text, pc.utf8_normalize(text, "NFKC"))
     changes = {"−": "-", "’": "'", r"^([\d., ']+)-$": r"-\1", "(?i)^true$": "1", "(?i)^false$": "0"}
-    if len(words := re.findall(r"[^\W_]+|%", name)) > 1:
-        # The unit that the column's name ends with, as in height_cm.
+    if len(words := re.findall(r"[^\W_]+|%", name)) > 1 and not words[-1][0].isdigit():
+        # The unit that the column's name ends with, as in height_cm but not in PM2.5.
         changes = {rf"(\d) ?{words[-1]}$": r"\1"} | changes
     for currency in "$€£¥":
         if mask(pc.match_substring(text, currency)).any():

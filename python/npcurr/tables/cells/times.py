@@ -43,6 +43,11 @@ class Kind:
     def is_dated(self) -> bool:
         return self.name in _DATED
 
+    @property
+    def single_zone(self) -> str | None:
+        """Its zone, unless each time has an offset of its own."""
+        return None if self.zone == zones.OWN_OFFSETS else self.zone
+
 
 class Positions(NamedTuple):
     """An x column, read."""
@@ -59,9 +64,9 @@ def to_seconds(times: np.ndarray) -> np.ndarray:
     return (times - _EPOCH) / _SECOND
 
 
-def from_seconds(seconds: np.ndarray) -> np.ndarray:
-    """To the millisecond."""
-    return _EPOCH + np.rint(seconds * 1000).astype("timedelta64[ms]")
+def from_seconds(seconds: np.ndarray, unit: Literal["ms", "us"] = "ms") -> np.ndarray:
+    """Rounded to the unit."""
+    return _EPOCH + np.rint(seconds * (_SECOND / np.timedelta64(1, unit))).astype(f"m8[{unit}]")
 
 
 def read_positions(column: Column, trained: Kind | None = None) -> Positions:
