@@ -49,6 +49,16 @@ def test_neither_blocks_nor_the_order_of_tied_neighbours_changes_it(monkeypatch)
     np.testing.assert_allclose(turned.std[:, ::-1], whole.std, atol=1e-4)
 
 
+def test_many_replicates_of_each_x_are_not_lost_in_any_order():
+    x = np.repeat(np.float32([0.1, 0.4, 0.7, 0.9]), 20)[None, :, None]
+    y = np.sin(4 * x[..., 0]) + rng.normal(0, 0.05, (1, 80)).astype(np.float32)
+    given, order = np.arange(80)[None] % 20 > 1, rng.permutation(80)
+    krige = jax.jit(lambda *parts: kriging.krige(*parts, 12).mean)
+    np.testing.assert_allclose(krige(x, y, given), np.sin(4 * x[..., 0]), atol=0.1)
+    shuffled = krige(x[:, order], y[:, order], given[:, order])
+    np.testing.assert_allclose(shuffled, krige(x, y, given)[:, order], atol=1e-3)
+
+
 def test_holding_back_parts_the_context_and_loses_none_of_it():
     _, tasks = next(catalogue.TASK_SETS["gp-rbf"].test_batches())
     tasks = tasks.take(slice(200))

@@ -25,6 +25,7 @@ _POINTS_IN_CACHE = 64
 _PAIRS_ON_A_GPU = 2**24
 _ROWS_IN_A_LOOP = 4
 _FAR = 1e18
+_MOST_REPLICATES = 4
 _TAPER = 8
 """A neighbour fades out over the last part in so many of the squared distance that is reached."""
 
@@ -55,7 +56,8 @@ class _Fits(NamedTuple):
 
 def krige(x: jax.Array, y: jax.Array, given: jax.Array, neighbours: int) -> Kriged:
     """From x of [tasks, points, width], y of [tasks, points] and the context's mask, [tasks, C]."""
-    fits = _in_blocks(x, y[:, : given.shape[1]], given, neighbours)
+    known_x, known_y = x[:, : given.shape[1]], y[:, : given.shape[1]]
+    fits = _in_blocks(x, known_y, _with_few_replicates(known_x, known_y, given), neighbours)
     given = jnp.pad(given, ((0, 0), (0, x.shape[1] - given.shape[1])))
     size = given.sum(-1, keepdims=True).astype(jnp.float32)
 
@@ -86,6 +88,22 @@ def krige(x: jax.Array, y: jax.Array, given: jax.Array, neighbours: int) -> Krig
         jnp.stack([_levelled(mean), jnp.log(variance) / 4 + 1, surprise, abs(surprise)]),
     ]
     return Kriged(mean, std, disagreements, jnp.concatenate(features))
+
+
+def _with_few_replicates(x: jax.Array, y: jax.Array, given: jax.Array) -> jax.Array:
+    """The context's mask, in which many points of one x are left to a few at evenly spread ranks
+    of y. They would otherwise crowd out all other neighbours, and then fade out as a tie."""
+    task, place = np.arange(len(y))[:, None], np.arange(y.shape[1])
+    order = jnp.lexsort([y, *jnp.moveaxis(x, -1, 0), ~given])
+    keys = jnp.concatenate([x, given[..., None]], -1)[task, order]
+    is_first = (keys != jnp.roll(keys, 1, 1)).any(-1) | (place == 0)
+    start = jax.lax.cummax(jnp.where(is_first, place, 0), 1)
+    count = jnp.zeros_like(start).at[task, start].add(1)[task, start]
+    before, after = (
+        (rank * _MOST_REPLICATES + count // 2) // count
+        for rank in (place - start, place - start + 1)
+    )
+    return given & jnp.zeros_like(given).at[task, order].set(after > before)
 
 
 def _levelled(values: jax.Array) -> jax.Array:
