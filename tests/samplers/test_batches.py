@@ -41,6 +41,19 @@ def test_each_pass_has_new_batches_whether_or_not_they_are_reported():
         assert len([source.update(np.ones(4)) for _ in source]) == 10
 
 
+def test_a_batch_may_come_back_in_another_order():
+    source = batches()
+    passes = []
+    for _ in range(2):
+        passes.append([])
+        for batch in source:
+            source.update(np.ones(4), sorted(batch))
+            passes[-1].append(batch)
+    assert not any(batch in passes[0] for batch in passes[1])
+    with pytest.raises(ValueError, match="no batch is waiting"):
+        source.skip()
+
+
 def test_mistakes_are_named():
     with pytest.raises(ValueError, match="no batch is waiting"):
         batches().update(np.ones(4))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from npcurr._bridge import as_indices, as_reals
+from npcurr.arithmetic import ceil_divide
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -83,7 +84,7 @@ class BatchSampler:
         self._shape = (world_size, batch_size)
         self._rank = rank
         self._replace = replace and world_size == 1
-        self._batches = batches or -(-len(sampler) // (world_size * batch_size))
+        self._batches = batches or ceil_divide(len(sampler), world_size * batch_size)
         self._pending: deque[np.ndarray] = deque()
         self._reported_in_pass = 0
         self._reported_since_start = self._is_restored = False
@@ -129,8 +130,8 @@ class BatchSampler:
 
         Args:
             losses: One for each example, unweighted.
-            indices: The examples', for one or more whole batches, in any order of batches. Without
-                them the losses are those of the oldest unreported batch, in the order of the ranks.
+            indices: The examples', for one or more whole batches, in any order. Without them
+                the losses are those of the oldest unreported batch, in the order of the ranks.
         """
         places = self._places_of(indices)
         indices = self._pending[0] if indices is None else as_indices(indices)
@@ -151,10 +152,10 @@ class BatchSampler:
             raise ValueError(
                 f"got {indices.size} indices, which is not whole batches of {batch_size}"
             )
-        unclaimed = Counter(shard.tobytes() for shard in indices.reshape(-1, batch_size))
+        unclaimed = Counter(map(_contents, indices.reshape(-1, batch_size)))
         places = []
         for place, step in enumerate(self._pending):
-            shards = [shard.tobytes() for shard in step]
+            shards = [_contents(shard) for shard in step]
             if all(unclaimed[shard] > 0 for shard in shards):
                 unclaimed.subtract(shards)
                 places.append(place)
@@ -183,7 +184,8 @@ class BatchSampler:
         for place in reversed(places):
             del self._pending[place]
         self._reported_in_pass = (self._reported_in_pass + len(places)) % self._batches
-        self._reported_since_start, self._is_restored = True, False
+        self._reported_since_start |= bool(places)
+        self._is_restored = False
 
     def state_dict(self) -> dict[str, Any]:
         """The sampler, the place in the pass and the unreported batches; the same on every rank.
@@ -207,6 +209,11 @@ class BatchSampler:
         self._pending, self._first_backlog = deque(pending), None
         self._reported_in_pass = state["reported_in_pass"] % self._batches
         self._reported_since_start = self._is_restored = True
+
+
+def _contents(batch: np.ndarray) -> bytes:
+    """In any order, since a collate function may sort a batch by length."""
+    return np.sort(batch).tobytes()
 
 
 class _Pass:
