@@ -135,3 +135,27 @@ def test_y_of_another_shape_is_refused_rather_than_broadcast():
         prediction.log_prob(np.zeros(3))
     with pytest.raises(InputError, match="between 0 and 1"):
         prediction.quantile(95)
+
+
+@pytest.mark.parametrize(("df", "z"), [(2.1, 300), (8, 20), (30, 7), (50, 40), (50, -6), (5, 0)])
+def test_a_students_far_tail_keeps_its_size_and_its_gradient(df, z):
+    expected = stats.t.logsf(z, df)
+    slope = np.exp(stats.t.logpdf(z, df) - expected)
+
+    def tail(loc):
+        return StudentT(loc, 1 + 0 * loc, df + 0 * loc).log_tail(z, -1).sum()
+
+    assert tail(0 * ONE) == pytest.approx(expected)
+    value, gradient = jax.value_and_grad(tail)(jnp.zeros(1))
+    assert (value, gradient[0]) == pytest.approx((expected, slope), rel=1e-3, abs=1e-4)
+
+
+def test_a_prediction_is_indexed_and_rescaled_in_the_callers_shape():
+    locs = np.arange(4.0).reshape(1, 4, 1)
+    bounded = Censored.within(Gaussian(locs, 1 + 0 * locs), np.array([[0.0], [np.inf]]))
+    prediction = Prediction(bounded, locs.shape, (4,))
+    for index in (1, slice(2), [3, 0]):
+        np.testing.assert_array_equal(prediction.take(index).mean, prediction.mean[index])
+    larger = prediction.rescaled(5, 1000)
+    np.testing.assert_allclose(larger.mean, 5 + 1000 * prediction.mean)
+    np.testing.assert_allclose(larger.log_prob(5), prediction.log_prob(0))

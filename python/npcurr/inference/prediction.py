@@ -1,6 +1,7 @@
 """A distribution as the caller gets it: in their shape, and checking what they give it."""
 
-from typing import Any
+import math
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -27,7 +28,7 @@ class Prediction(Distribution):
 
     def _outward(self, values: Any) -> Any:
         # `vmap` puts its own axes in front.
-        return values.reshape(*values.shape[: values.ndim - len(self.inner_shape)], *self.shape)
+        return values.reshape(values.shape[: values.ndim - len(self.inner_shape)] + self.shape)
 
     def _inward(self, y: Any) -> Any:
         y = y if isinstance(y, jax.Array) else as_numbers("y", y)
@@ -63,3 +64,13 @@ class Prediction(Distribution):
 
     def sample(self, random: Any) -> Any:
         return self._outward(self.distribution.sample(random))
+
+    def rescaled(self, shift: Any, factor: Any) -> Distribution:
+        inner = self.distribution.rescaled(self._inward(shift), self._inward(factor))
+        return self.replace(distribution=inner)
+
+    def take(self, index: Any) -> Self:
+        """The elements at an index into `mean`."""
+        places = np.arange(math.prod(self.shape)).reshape(self.shape)[index]
+        inner = self.distribution.take(np.unravel_index(np.ravel(places), self.inner_shape))
+        return type(self)(inner, (np.size(places),), np.shape(places))

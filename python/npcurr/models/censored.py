@@ -48,6 +48,10 @@ class Censored(Distribution):
     def sample(self, random: Any) -> Any:
         return self.base.sample(random).clip(self.low, self.high)
 
+    def rescaled(self, shift: Any, factor: Any) -> Distribution:
+        low, high = (shift + factor * bound for bound in (self.low, self.high))
+        return Censored(self.base.rescaled(shift, factor), low, high)
+
     def crps(self, y: Any) -> Any:
         inside = backend_of(self, y).numpy.clip(y, self.low, self.high)
         return self.base.crps_between(inside, self.low, self.high) + abs(y - inside)

@@ -240,15 +240,21 @@ class StudentT(Distribution):
         return self._log_peak(self.df) - fall - xp.log(self.scale)
 
     def cdf(self, y: Any) -> Any:
-        z = (y - self.loc) / self.scale
         if backend_of(self, y).numpy is np:
-            return scipy.special.stdtr(self.df, z)
-        # JAX's incomplete beta function has no gradient in df. With z = √df·tan θ the density is
-        # a power of cos θ, which a few nodes integrate.
-        angle = jnp.arctan(z / self.df**0.5)
-        cosines = jnp.cos(angle[..., None] * (_NODES + 1).astype(np.float32) / 2)
-        area = (cosines ** (self.df[..., None] - 1) * _NODE_WEIGHTS.astype(np.float32)).sum(-1)
-        return (0.5 + jnp.exp(self._log_peak(self.df)) * self.df**0.5 * angle * area / 2).clip(0, 1)
+            return scipy.special.stdtr(self.df, (y - self.loc) / self.scale)
+        side = jnp.where(y < self.loc, 1, -1)
+        return (side < 0) + side * jnp.exp(self.log_tail(y, side))
+
+    def log_tail(self, y: Any, side: Any) -> Any:
+        z = side * (y - self.loc) / self.scale
+        if backend_of(self, y).numpy is np:
+            return np.log(scipy.special.stdtr(self.df, z).clip(1e-300))
+        # JAX's incomplete beta function has no gradient in df. With z = −√df·cot θ the density is
+        # a power of sin θ, which a few nodes integrate.
+        angle = jnp.arctan2(self.df**0.5, -z.clip(-1e18, 1e18))
+        sines = jnp.sin(angle[..., None] * (_NODES + 1).astype(np.float32) / 2)
+        terms = (self.df[..., None] - 1) * jnp.log(sines) + np.log(_NODE_WEIGHTS, dtype=np.float32)
+        return self._log_peak(self.df) + jnp.log(self.df**0.5 * angle / 2) + _log_sum_exp(terms)
 
     def quantile(self, level: Any) -> Any:
         if backend_of(self, level).numpy is np:
