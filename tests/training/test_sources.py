@@ -150,6 +150,21 @@ def test_a_source_tests_on_every_test_task_and_draws_the_first_batch_once():
     np.testing.assert_equal(found, [one.y for _, one in source.task_set.test_batches()])
 
 
+def test_a_model_that_goes_on_keeps_its_grid_and_bounds_while_they_hold():
+    x, y = np.linspace(0, 1, 9), np.random.default_rng(0).random((20, 9))
+    first = ArrayTasks(x, y).source(SourceOptions(y_range=[0, 1]))
+
+    def going_on(x, y, **options):
+        earlier = {"scaling": first.scaling, "constants": first.constants}
+        return ArrayTasks(x, y).source(SourceOptions(**earlier, **options))
+
+    within, wider = going_on(x / 2, y / 2), going_on(3 * x, 2 * y)
+    assert within.constants is first.constants and within.scaling.y_bounds.tolist() == [[0], [1]]
+    assert wider.constants["x_range"].max() == wider.arrays().x.max()
+    assert wider.scaling.y_bounds is None
+    assert going_on(x, y, y_range=[-np.inf, np.inf]).scaling.y_bounds is None
+
+
 def test_components_of_one_name_are_told_apart():
     waves = TaskSet([Component(sinusoid(1, 1)), Component(SLOPE), Component(sinusoid(1, 2))])
     assert waves.source(SourceOptions(size=8)).labels == ["sinusoid (1)", "slope", "sinusoid (2)"]

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from npcurr.tasks.sets import TaskSet
 
 _POINTS_IN_CACHE = 2**14
+_GRID_MARGIN = 0.02
 _LEAST_PADDED_VALUES, _MOST_PADDED_VALUES = 2**19, 2**23
 
 
@@ -59,7 +60,7 @@ class SourceOptions:
         """Given the training values, or enough of them, and the ranges of all."""
         scaling = self._unbounded_scaling(x, y)
         if not np.isfinite(self.y_range).any():
-            return scaling._replace(y_bounds=None)
+            return scaling._replace(y_bounds=None if self.y_range else self._kept_bounds(ranges))
         if ranges.y.min() < self.y_range[0] or ranges.y.max() > self.y_range[1]:
             raise InputError(
                 f"y runs from {ranges.y.min():g} to {ranges.y.max():g}, outside the y_range of "
@@ -69,7 +70,21 @@ class SourceOptions:
 
     def constants_for(self, scaling: Scaling, ranges: Ranges, **others: Any) -> Mapping[str, Any]:
         """The range of x in the model's units, over which a model may lay a grid."""
-        return self.constants or {"x_range": scaling.x.to_model(ranges.x), **others}
+        own = scaling.x.to_model(ranges.x)
+        if not self.constants:
+            return {"x_range": own, **others}
+        # A model that goes on keeps its grid, unless the new tasks reach well past it.
+        low, high = self.constants.get("x_range", own)
+        margin = _GRID_MARGIN * (high - low)
+        if self.resuming or ((own[0] >= low - margin) & (own[1] <= high + margin)).all():
+            return self.constants
+        return {**self.constants, "x_range": own}
+
+    def _kept_bounds(self, ranges: Ranges) -> np.ndarray | None:
+        """Those of the model that goes on, if the new values lie within them."""
+        bounds = self.scaling and self.scaling.y_bounds
+        holds = bounds is not None and ((ranges.y >= bounds[0]) & (ranges.y <= bounds[1])).all()
+        return bounds if holds else None
 
     def _unbounded_scaling(self, x: np.ndarray, y: np.ndarray) -> Scaling:
         widths = (x.shape[-1], y.shape[-1])
