@@ -5,6 +5,8 @@ import errno
 import json
 import os
 import re
+import secrets
+import shutil
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 PARTIAL = ".partial"
 _LOCK = ".lock"
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
-_WAITS_FOR_A_READER = (0.05, 0.2, 1.0, 3.0)
+_WAITS_FOR_A_READER = (0, 0.05, 0.2, 1.0, 3.0)
 
 
 class InUse(RunError):
@@ -102,10 +104,16 @@ def replacing(path: Path, keep_old_as: Path | None = None) -> Iterator[IO[bytes]
             yield file
         return
     path = path.resolve() if path.is_symlink() else path
-    partial = path.with_name(path.name + PARTIAL)
+    # Two writers must not share it. A checkpoint has one, whose next try clears what a kill left.
+    partial = path.with_name(
+        path.name + ("" if keep_old_as else f".{secrets.token_hex(4)}") + PARTIAL
+    )
     try:
         with write_errors(path):
             with partial.open("wb") as file:
+                # A private file stays private. There may be no old file, or no permissions.
+                with contextlib.suppress(OSError):
+                    shutil.copymode(path, partial)
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
@@ -119,10 +127,10 @@ def replacing(path: Path, keep_old_as: Path | None = None) -> Iterator[IO[bytes]
 
 def _rename(old: Path, new: Path) -> None:
     for wait in _WAITS_FOR_A_READER:
+        time.sleep(wait)
         with contextlib.suppress(PermissionError):
             old.replace(new)
             return
-        time.sleep(wait)
     raise InUse(f"cannot replace {new}, which another program has open. It is intact.")
 
 
@@ -131,9 +139,12 @@ def write_text(path: Path, text: str) -> None:
         file.write(text.encode())
 
 
-def write_figure(path: Path, figure: "Figure") -> None:
+def check_picture_name(path: Path) -> None:
     if path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"a picture must be a .png, .svg or .pdf file, got {path}")
+
+
+def write_figure(path: Path, figure: "Figure") -> None:
     with replacing(path) as file:
         figure.savefig(file, format=path.suffix[1:])
 

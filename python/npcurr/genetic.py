@@ -37,8 +37,8 @@ class GeneticAlgorithm(Persistent):
             in proportion to rank, and "tournament" takes the fittest of `tournament_size`.
         crossover: "uniform" takes a gene from either parent, "blend" from anywhere between them.
             One for all genes, or one for each.
-        mutation_rate: The chance that a child's gene takes a Gaussian step. Steps reflect at the
-            bounds, and move an integer gene by at least 1.
+        mutation_rate: The chance that a child's gene takes a Gaussian step. An integer gene's
+            step is at least 1. Steps reflect at the bounds.
         mutation_scale: The step's standard deviation, as a share of the gene's range.
     """
 
@@ -153,6 +153,9 @@ class Archive(Persistent):
         self, fitness: ArrayLike, candidates: ArrayLike, their_fitness: ArrayLike
     ) -> NDArray[np.float64]:
         """Each candidate takes over its niche if it is fitter. Returns the genomes' new fitness."""
+        genes = self.genomes.shape[1]
+        if np.ndim(candidates) > 1 and np.shape(candidates)[-1] != genes:
+            raise ValueError(f"candidates must be [count, {genes}], got {np.shape(candidates)}")
         return self._core.admit(
             as_vector("fitness", fitness),
             as_vector("candidates", np.ravel(candidates)),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike, fspath
@@ -34,6 +35,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from npcurr.tables.schema import Schema
+
+_log = logging.getLogger("npcurr")
 
 
 class TrainedModel(Trained):
@@ -192,6 +195,9 @@ class TrainedModel(Trained):
 
         if plot:
             plot = files.output_path(plot, [context, at, self.settings.data])
+            files.check_picture_name(plot)
+            if len(self.schema.x) > 1:
+                raise InputError("a plot needs a single x column")
         found = predict_table(
             self.predictor,
             self.schema,
@@ -201,7 +207,9 @@ class TrainedModel(Trained):
             Question(at, grid, horizon, fill, quantiles, above),
             self._reading(reading),
         )
-        if plot:
+        if plot and found.frame.empty:
+            _log.warning("there is no row to predict, so %s was not drawn", plot)
+        elif plot:
             from npcurr.reports.predictions import draw_predictions
 
             files.write_figure(Path(plot), draw_predictions(self.predictor, self.schema, found))

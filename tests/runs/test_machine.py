@@ -119,3 +119,13 @@ def test_a_damaged_entry_of_the_compilation_cache_is_replaced(tmp_path):
     entry = compile_once()
     entry.write_bytes(entry.read_bytes()[:50])
     assert compile_once().stat().st_size > 500
+
+
+def test_two_writers_of_a_private_file_leave_it_whole_and_private(tmp_path):
+    path = tmp_path / "predictions.csv"
+    path.touch(0o600)
+    with files.replacing(path) as slow:
+        slow.write(b"AAAA")
+        files.write_text(path, "BBBBBBBB")
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("AAAA", 0o600)
+    assert list(tmp_path.iterdir()) == [path]

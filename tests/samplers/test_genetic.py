@@ -235,6 +235,8 @@ def test_an_archive_keeps_its_niches_when_saved_and_is_unchanged_by_a_refusal():
     for candidates, theirs in [([[0, 0], [0, 0.5]], [9, 9]), ([[0, 0]], [np.nan]), ([[0]], [9])]:
         with pytest.raises(ValueError):
             archive.admit(ones, candidates, theirs)
+    with pytest.raises(ValueError, match="must be"):
+        archive.admit(ones, np.zeros((2, 3)), [9, 9, 9])
     for one in (archive, copy):
         one.admit(ones, one.breed(ones, 50), np.arange(50))
     np.testing.assert_equal(archive.state_dict(), copy.state_dict())

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from npcurr import files
-from npcurr.errors import InputError
+from npcurr.arithmetic import ceil_divide
 from npcurr.inference.predictor import Predictor
 from npcurr.reports.fits import (
     GRID_POINTS,
@@ -39,8 +39,8 @@ def _shown(schema: Schema, x: np.ndarray) -> np.ndarray:
     kind = schema.kinds[0]
     if not kind.is_dated:
         return x
-    has_zone = kind.zone not in (None, zones.OWN_OFFSETS) and not schema.window
-    return zones.to_clock(from_seconds(x), str(kind.zone)) if has_zone else from_seconds(x)
+    zone = None if schema.window else kind.single_zone
+    return zones.to_clock(from_seconds(x), zone) if zone else from_seconds(x)
 
 
 def _label(axes: Axes, schema: Schema, output: int) -> None:
@@ -78,9 +78,8 @@ def _curve(
 
 def draw_predictions(model: Predictor, schema: Schema, found: TablePrediction) -> Figure:
     """A panel for each of the first few series and outputs."""
-    if len(schema.x) > 1 or not len(found.asked.x):
-        raise InputError("a plot needs a single x column and at least one row")
-    in_order = list(dict.fromkeys(found.asked.series[:100_000].tolist()))[:MOST_PANELS]
+    most = ceil_divide(MOST_PANELS, len(schema.y))
+    in_order = list(dict.fromkeys(found.asked.series[:100_000].tolist()))[:most]
     curves = [_curve(found, series, model.scaling.x.scale[0]) for series in in_order]
     inputs = np.concatenate([curve[2] for curve in curves])
     owners = np.repeat(np.arange(len(curves)), [len(curve[2]) for curve in curves])
