@@ -167,9 +167,8 @@ def test_the_farthest_values_allowed_have_finite_predictions(model):
     assert np.isfinite(found.height_std).all() and found.extrapolated.all()
 
 
-def test_empty_tables(model, saved, tmp_path):
-    nothing = saved("plant,date,dose\n")
-    assert model.predict_table(ROW, nothing, plot=tmp_path / "none.png").shape == (0, 9)
+def test_empty_tables(model, saved):
+    assert model.predict_table(ROW, saved("plant,date,dose\n")).shape == (0, 9)
     alone = model.predict_table(saved("plant,date,dose,height\n"), ROW)
     assert alone.equals(model.predict_table(ROW[:0], ROW))
 

@@ -112,6 +112,11 @@ def test_windows_share_what_is_fixed_for_their_series_and_are_scored_together():
     assert verdict.evidence == "30 held-out series in 10 groups"
 
 
+def test_a_plot_of_no_rows_is_left_out(model, tmp_path, caplog):
+    assert model.predict_table(CONTEXT, fill=True, plot=tmp_path / "none.png").empty
+    assert "was not drawn" in caplog.text and not any(tmp_path.iterdir())
+
+
 def test_a_fixed_covariate_may_stand_in_either_table(model):
     expected = model.predict_table(CONTEXT, WANTED).y_mean
     assert model.predict_table(CONTEXT, WANTED.drop(columns="arm")).y_mean.equals(expected)
