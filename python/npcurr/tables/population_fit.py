@@ -126,9 +126,6 @@ class Fit:
         plain = self._numbers(point.copy())
         point = point if start is None else self._flat(start)
         least, most = self._mean - _LOG_REACH, self._mean + _LOG_REACH
-        # If all bounds are finite, the first step of L-BFGS-B is the whole gradient, and may end in
-        # a corner that the search never leaves. Otherwise its length is 1.
-        least[0] = -np.inf
         if isinstance(warp, WarpFamily):
             self._mean[-2:], self._std[-2:], point[-2:] = warp.usual, _WARP_STDS, warp.usual
             least[-2:], most[-2:] = warp.least, warp.most
