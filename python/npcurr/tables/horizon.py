@@ -14,6 +14,7 @@ from npcurr.tables.schema import Rows, Schema
 from npcurr.tables.seasons import DAY, YEAR
 
 _HOUR = 3600
+_A_DAY, _A_MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
 _LEAST_WEEKDAYS = 15
 _LATEST = 2.5e11
 """In seconds since 1970: the year 9892."""
@@ -79,12 +80,12 @@ def _on_the_calendar(
     """[series, steps]: by months where the step is about some, and else by days."""
     days, known_days = last.astype("datetime64[D]")[:, None], known.astype("datetime64[D]")
     time_of_day, months = last[:, None] - days, round(12 * step / YEAR)
-    are_ends = _are_firsts(known_days + 1)
+    are_ends = _are_firsts(known_days + _A_DAY)
     is_monthly = are_ends or _are_firsts(known_days) or not _is_weekly(known_days, series, step)
     if months and abs(step - months * YEAR / 12) < 2.5 * DAY and is_monthly:
         month = days.astype("datetime64[M]")
-        firsts = month + months * ahead
-        ends = (firsts + 1).astype("datetime64[D]") - 1
+        firsts = month + months * ahead * _A_MONTH
+        ends = (firsts + _A_MONTH).astype("datetime64[D]") - _A_DAY
         return (ends if are_ends else np.minimum(firsts + (days - month), ends)) + time_of_day
     whole_days = round(step / DAY)
     if abs(step - whole_days * DAY) > _HOUR:
@@ -92,7 +93,7 @@ def _on_the_calendar(
     known_days = np.unique(known_days)
     if whole_days == 1 and len(known_days) >= _LEAST_WEEKDAYS and np.is_busday(known_days).all():
         return np.busday_offset(days, ahead) + time_of_day
-    return days + whole_days * ahead + time_of_day
+    return days + whole_days * ahead * _A_DAY + time_of_day
 
 
 def _are_firsts(days: np.ndarray) -> bool:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from npcurr.errors import InputError
 from npcurr.tables.cells.column import Column, matches
 
+NO_TIME = np.datetime64("NaT", "us")
 LIKE_A_DATE = r"\w+[-/. ]\w+(?:[-/.]|,? )\d+"
 _TIME = r"(?:\d:\d\d|T\d{4,6})(?::\d\d)?(?:\.\d+)?(?: ?[AaPp][Mm]\b)?"
 _ZONE = r"(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?(?:\[[^\]]+\])?|[A-Za-z]+(?:/[\w+-]+)*"
@@ -59,7 +60,7 @@ def read_clocks(column: Column, text: pa.Array, given: np.ndarray) -> np.ndarray
         found[rest] = _without_format(column.take(np.flatnonzero(rest)), text.filter(rest))
     if (unread := given & np.isnat(found)).any():
         column.refuse(unread, _problem(text[int(unread.argmax())].as_py(), date_format))
-    return np.where(given, found, np.datetime64("NaT"))
+    return np.where(given, found, NO_TIME)
 
 
 def _year_first(text: pa.Array) -> np.ndarray:
@@ -129,7 +130,7 @@ def _by_formats(text: pa.Array, formats: list[str]) -> np.ndarray:
     except duckdb.Error as error:
         raise InputError(f"cannot use the date format: {str(error).splitlines()[0]}") from error
     # DuckDB's %Y would take 30/12/99 for the year 99.
-    return np.where(found < np.datetime64("1000"), np.datetime64("NaT"), found)
+    return np.where(found < np.datetime64("1000"), NO_TIME, found)
 
 
 def _parsed(text: pa.Array, expression: str, *parameters: list[str]) -> np.ndarray:

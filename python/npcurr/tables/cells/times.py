@@ -179,7 +179,7 @@ def _read_times(column: Column, trained: Kind | None) -> Positions:
         stamps = column.cells.cast(pa.timestamp("us", getattr(kind, "tz", None)), safe=False)
         clocks = stamps.to_numpy(zero_copy_only=False)
         if column.reading.missing:
-            clocks = np.where(np.isin(clocks, _missing_dates(column)), np.datetime64("NaT"), clocks)
+            clocks = np.where(np.isin(clocks, _missing_dates(column)), dates.NO_TIME, clocks)
         if zone := stamps.type.tz:
             zone = zones.zone_name(zone) or zone
             return _on_clock(column, zones.to_clock(clocks, zone), clocks, {zone}, trained)
