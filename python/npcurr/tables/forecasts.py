@@ -177,12 +177,12 @@ def _with_shared_covariates(
 def _shared_across_windows(
     schema: Schema, raw: RawTable, written: Rows, given: Rows, wanted: RawTable, asked: Rows
 ) -> tuple[Rows, Rows]:
-    uncut = given.uncut(), asked.uncut()
-    match = _match(schema.uncut(), raw, uncut[0], wanted, uncut[1])
-    of_given, of_asked = _with_shared_covariates(schema.uncut(), written.uncut(), *uncut, match)
-    return given._replace(covariates=of_given.covariates), asked._replace(
-        covariates=of_asked.covariates
-    )
+    """The same again, with each series' windows taken as one."""
+    whole, whole_given, whole_asked = schema.uncut(), given.uncut(), asked.uncut()
+    match = _match(whole, raw, whole_given, wanted, whole_asked)
+    shared = _with_shared_covariates(whole, written.uncut(), whole_given, whole_asked, match)
+    of_given, of_asked = (rows.covariates for rows in shared)
+    return given._replace(covariates=of_given), asked._replace(covariates=of_asked)
 
 
 def _match(schema: Schema, raw: RawTable, given: Rows, wanted: RawTable, asked: Rows) -> np.ndarray:
